@@ -1,0 +1,204 @@
+"""The driver: one integer graph, loaded on an engine at the far end of a link."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from . import link
+from .link import Link, Request
+from .model import formats as f
+from .model import protocol
+from .model.arithmetic import signed
+from .model.formats import Ints
+from .model.graph import Graph, Registers
+from .model.layout import lay_out
+from .model.program import Region, SlotWord, pack
+from .model.progress import Progress, silent
+from .model.protocol import Command, RunOption
+from .model.sequences import Sequences
+
+_SLOT_STATE = SlotWord.HEADING + 1  # words
+_SLOT_UNITS = 2 * _SLOT_STATE
+
+
+class Device:
+    """Loads `graph`, and then does what `Golden` does. The kept stream is stream 0."""
+
+    def __init__(
+        self, link_: Link, graph: Graph, *, streams: int = 1, progress: Progress = silent
+    ) -> None:
+        self.graph = graph
+        self.image = image = lay_out(graph, link_.identity.spec, streams)
+        self.clock_hz = link_.identity.clock_hz
+        self._link, self._progress = link_, progress
+        self._phase = 0
+        # No step takes longer than all its words, rows and updates of p would one after another.
+        shapes = [placed.shape for placed in image.operations]
+        slowest = streams * sum(2 * shape.words + 16 * shape.rows + 256 for shape in shapes)
+        self._step_s = slowest / self.clock_hz
+
+        requests = [link.clear(Region.VALUES, 0, image.spec.values)]
+        requests += [request for block in image.blocks for request in link.write(*block)]
+        link_.exchange(self._counted("Loading the model", requests))
+        self._saturations_before = self._counter(protocol.SATURATIONS_ADDRESS)
+
+    @property
+    def saturations(self) -> int:
+        """Since the load, by the engine's own count."""
+        return (self._counter(protocol.SATURATIONS_ADDRESS) - self._saturations_before) % 2**32
+
+    def run(self, sequences: Sequences, *, every_step: bool) -> Ints:
+        """The outputs of each step, or of each sequence's last, from a fresh state each."""
+        if not self.graph.stateful and len(sequences.values) > len(sequences):
+            outputs = self.run(Sequences.table(sequences.values), every_step=True)
+            return outputs if every_step else sequences.pool(outputs, mean=False)
+        emitted: list[Ints] = []
+        plan = self._plan_sequences if self.graph.stateful else self._plan_table
+        replies = self._link.exchange(plan(sequences, every_step, emitted))
+        return self._outputs(replies)[np.argsort(np.concatenate(emitted))]
+
+    def feed(self, steps: Ints) -> Ints:
+        """Advance the kept stream, and return the outputs of each step."""
+
+        def requests() -> Iterator[Request]:
+            for start in range(0, len(steps), self.image.records):
+                yield from self._advance([steps[start : start + self.image.records]], [0], True)
+
+        return self._outputs(self._link.exchange(requests()))
+
+    def read_state(self, stream: int = 0) -> list[Registers]:
+        requests = []
+        for index, op in enumerate(self.graph.hidden):
+            requests.append(link.read(Region.VALUES, self._address(index, stream), op.neurons))
+            if op.polarization:
+                slot = self.image.slot_address(index, stream)
+                requests.append(link.read(Region.SLOTS, slot, _SLOT_UNITS))
+        replies = memoryview(self._link.exchange(requests))
+
+        state = []
+        for op in self.graph.hidden:
+            registers = Registers.initial(op.neurons)
+            registers.a = np.frombuffer(replies, "<i2", op.neurons).astype(np.int64)
+            replies = replies[2 * op.neurons :]
+            if op.polarization:
+                raw = np.frombuffer(replies, "<u4", _SLOT_STATE).astype(np.int64)
+                words = signed(raw, f.VECTOR_BITS)
+                registers.v = words[[SlotWord.VX, SlotWord.VY]]
+                registers.c = words[[SlotWord.CX, SlotWord.CY]]
+                registers.heading = words[SlotWord.HEADING]
+                replies = replies[2 * _SLOT_UNITS :]
+            state.append(registers)
+        return state
+
+    def write_state(self, state: list[Registers], stream: int = 0) -> None:
+        requests: list[Request] = []
+        for index, (op, registers) in enumerate(zip(self.graph.hidden, state, strict=True)):
+            a = registers.a.astype("<i2").tobytes()
+            requests += link.write(Region.VALUES, self._address(index, stream), a)
+            if op.polarization:
+                words = np.zeros(_SLOT_STATE, "<i4")
+                words[[SlotWord.VX, SlotWord.VY]] = registers.v
+                words[[SlotWord.CX, SlotWord.CY]] = registers.c
+                words[SlotWord.HEADING] = registers.heading
+                slot = self.image.slot_address(index, stream)
+                requests += link.write(Region.SLOTS, slot, words.tobytes())
+        self._link.exchange(requests)
+
+    def step(self, inputs: list[Ints]) -> Ints:
+        """Advance the first `len(inputs)` streams by one step, and return their outputs."""
+        requests = self._advance([x[None] for x in inputs], range(len(inputs)), True)
+        return self._outputs(self._link.exchange(requests))
+
+    def replay(self, inputs: list[Ints], steps: int) -> int:
+        """Run `steps` steps on the same inputs without sending outputs, and return the cycles."""
+        before = self._counter(protocol.CYCLES_ADDRESS)
+        requests = list(self._write_records([x[None] for x in inputs]))
+        requests.append(self._run(steps, range(len(inputs)), [], RunOption.REPLAY))
+        self._link.exchange(requests)
+        return (self._counter(protocol.CYCLES_ADDRESS) - before) % 2**32
+
+    def _plan_table(self, table: Sequences, _: bool, emitted: list[Ints]) -> Iterator[Request]:
+        """Deal samples out to the streams in turn."""
+        emitted.append(np.arange(len(table)))
+        streams, done = self.image.streams, 0
+        while done < len(table):
+            live = min(streams, len(table) - done)
+            steps = min(self.image.records, (len(table) - done) // live)
+            chunk = table.values[done : done + steps * live]
+            yield from self._advance([chunk[k::live] for k in range(live)], range(live), True)
+            done += len(chunk)
+            self._progress("Running", done, len(table))
+
+    def _plan_sequences(
+        self, sequences: Sequences, every_step: bool, emitted: list[Ints]
+    ) -> Iterator[Request]:
+        """Give each free stream the next sequence, and run until any stream's sequence ends.
+
+        `emitted` gets the rows of `sequences.values` whose outputs will come, in their order.
+        """
+        waiting = zip(sequences.starts.tolist(), sequences.lengths.tolist(), strict=True)
+        at, left = np.zeros((2, self.image.streams), np.int64)
+        done = 0
+        while done < len(sequences.values):
+            for stream in np.flatnonzero(left == 0):
+                if following := next(waiting, None):
+                    at[stream], left[stream] = following
+                    yield from self._reset(stream)
+            live = left > 0
+            steps = int(min(self.image.records, left[live].min()))
+            inputs = [sequences.values[a : a + steps * n] for a, n in zip(at, live, strict=True)]
+            emit = np.flatnonzero(live if every_step else left == steps)
+            yield from self._advance(inputs, emit.tolist(), every_step)
+            offsets = np.arange(0 if every_step else steps - 1, steps)
+            emitted.append((offsets[:, None] + at[emit]).ravel())
+            at[live] += steps
+            left[live] -= steps
+            done += steps * int(live.sum())
+            self._progress("Running", done, len(sequences.values))
+
+    def _advance(
+        self, inputs: list[Ints], emit: Iterable[int], every_step: bool
+    ) -> Iterator[Request]:
+        """Run each stream on its inputs, which are equally long. One that has none is not live."""
+        yield from self._write_records(inputs)
+        live = [stream for stream, x in enumerate(inputs) if len(x)]
+        options = RunOption.EVERY_STEP if every_step else RunOption(0)
+        yield self._run(max(map(len, inputs)), live, list(emit), options)
+
+    def _write_records(self, inputs: list[Ints]) -> Iterator[Request]:
+        values = self.image.values
+        shape = (max(map(len, inputs)), values.streams, values.record_size // values.streams)
+        records = np.zeros(shape, "<i2")
+        for stream, x in enumerate(inputs):
+            records[: len(x), stream, : self.graph.inputs] = x
+        return link.write(Region.VALUES, values.records, records.tobytes())
+
+    def _run(self, steps: int, live: Iterable[int], emit: list[int], options: RunOption) -> Request:
+        masks = pack(
+            protocol.RUN_MASKS, live=sum(1 << k for k in live), emit=sum(1 << k for k in emit)
+        )
+        self._phase += steps
+        results = len(emit) * (steps if RunOption.EVERY_STEP in options else 1)
+        command = protocol.header(Command.RUN, options, masks, steps)
+        return Request(command, results * self.graph.outputs * f.SUM_BITS // 8, steps * self._step_s)
+
+    def _reset(self, stream: int) -> Iterator[Request]:
+        for index, op in enumerate(self.graph.hidden):
+            yield link.clear(Region.VALUES, self._address(index, stream), op.neurons)
+            if op.polarization:
+                yield link.clear(Region.SLOTS, self.image.slot_address(index, stream), _SLOT_UNITS)
+
+    def _address(self, operation: int, stream: int) -> int:
+        """Where the latest step left an operation's activations."""
+        return self.image.values.address(operation + 1, self._phase - 1, int(stream))
+
+    def _outputs(self, replies: bytes) -> Ints:
+        return np.frombuffer(replies, "<i4").astype(np.int64).reshape(-1, self.graph.outputs)
+
+    def _counter(self, address: int) -> int:
+        return int.from_bytes(self._link.exchange([link.read(Region.STATUS, address, 2)]), "little")
+
+    def _counted(self, task: str, requests: list[Request]) -> Iterator[Request]:
+        for done, request in enumerate(requests, 1):
+            yield request
+            self._progress(task, done, len(requests))

@@ -1,0 +1,1 @@
+"""Board descriptions, their top levels, and bitstream builds."""

@@ -1,0 +1,1 @@
+"""The RTL, as Amaranth components."""

@@ -1,0 +1,136 @@
+"""Vendor cells, each beside a portable twin that behaves the same."""
+
+from typing import Any, Literal
+
+from amaranth import ClockSignal, Instance, Module, Mux, signed
+from amaranth.lib import memory, wiring
+from amaranth.lib.wiring import In, Out
+
+from .pipeline import Port, register
+
+Cells = Literal["ice40", "portable"]
+
+
+class Mac(wiring.Component):
+    """A multiplier with an accumulator.
+
+    Latency: 2 cycles from `a` and `b` to `total`, 1 from `hold` and `clear`. `hold` wins.
+    Throughput: one product a cycle.
+    Format: signed 16 by 16 bits, summed modulo 2**32.
+    """
+
+    a: Port
+    b: Port
+    hold: Port
+    clear: Port
+    total: Port
+
+    def __init__(self, *, cells: Cells) -> None:
+        self._cells = cells
+        super().__init__(
+            {
+                "a": In(signed(16)),
+                "b": In(signed(16)),
+                "hold": In(1),
+                "clear": In(1),
+                "total": Out(signed(32)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        if self._cells == "portable":
+            product = register(m, "a", self.a) * register(m, "b", self.b)
+            with m.If(~self.hold):
+                m.d.sync += self.total.eq(Mux(self.clear, 0, self.total + product))
+            return m
+
+        # Operands and total are registered inside the block; boards/timing.py depends on that.
+        ports: dict[str, Any] = {"i_CI": 0, "i_ACCUMCI": 0, "i_SIGNEXTIN": 0}
+        ports |= {f"i_{operand}HOLD": 0 for operand in "ABCD"}
+        for half in ("TOP", "BOT"):
+            ports |= {
+                f"p_{half}OUTPUT_SELECT": 1,  # the accumulator's register
+                f"p_{half}ADDSUB_LOWERINPUT": 2,  # the 16x16 product
+                f"p_{half}ADDSUB_UPPERINPUT": 0,  # the accumulator
+                f"i_OLOAD{half}": self.clear,
+                f"i_OHOLD{half}": self.hold,
+                f"i_ADDSUB{half}": 0,
+                f"i_IRST{half}": 0,
+                f"i_ORST{half}": 0,
+            }
+        m.submodules.dsp = Instance(
+            "SB_MAC16",
+            p_A_REG=1,
+            p_B_REG=1,
+            p_A_SIGNED=1,
+            p_B_SIGNED=1,
+            p_TOPADDSUB_CARRYSELECT=2,  # the lower half's carry
+            i_CLK=ClockSignal(),
+            i_CE=1,
+            i_A=self.a,
+            i_B=self.b,
+            i_C=0,
+            i_D=0,
+            o_O=self.total,
+            **ports,
+        )
+        return m
+
+
+class SinglePortRam(wiring.Component):
+    """A large 16-bit memory that reads or writes, while `enable` is high.
+
+    Latency: 1 cycle. `read_data` holds while `enable` is low. It is undefined after a write, and
+    so are the contents at power-on.
+    """
+
+    address: Port
+    enable: Port
+    write: Port
+    write_data: Port
+    read_data: Port
+
+    def __init__(self, *, depth: int, cells: Cells) -> None:
+        if cells == "ice40" and depth != 16384:
+            raise ValueError(f"an iCE40 SPRAM has a depth of 16384, not {depth}")
+        self._depth, self._cells = depth, cells
+        super().__init__(
+            {
+                "address": In(range(depth)),
+                "enable": In(1),
+                "write": In(1),
+                "write_data": In(16),
+                "read_data": Out(16),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        if self._cells == "portable":
+            m.submodules.ram = ram = memory.Memory(shape=16, depth=self._depth, init=[])
+            write, read = ram.write_port(), ram.read_port()
+            m.d.comb += [
+                write.addr.eq(self.address),
+                write.data.eq(self.write_data),
+                write.en.eq(self.enable & self.write),
+                read.addr.eq(self.address),
+                read.en.eq(self.enable & ~self.write),
+                self.read_data.eq(read.data),
+            ]
+            return m
+
+        m.submodules.spram = Instance(
+            "SB_SPRAM256KA",
+            i_CLOCK=ClockSignal(),
+            i_ADDRESS=self.address,
+            i_CHIPSELECT=self.enable,
+            i_WREN=self.write,
+            i_MASKWREN=0b1111,
+            i_DATAIN=self.write_data,
+            i_STANDBY=0,
+            i_SLEEP=0,
+            i_POWEROFF=1,  # active low
+            o_DATAOUT=self.read_data,
+        )
+        return m

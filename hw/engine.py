@@ -1,0 +1,78 @@
+"""The dense engine."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from axoncore.model.program import Region
+from axoncore.model.protocol import Identity
+
+from .cells import Cells
+from .commands import BYTES, PACKETS, Commands
+from .dot import DotProduct
+from .operands import Operands
+from .output_stage import OutputStage
+from .pipeline import Port, register
+from .sequencer import Sequencer
+
+
+class Engine(wiring.Component):
+    """Runs any model that fits its EngineSpec. Its port is a stream of command bytes.
+
+        i -> Commands -> Sequencer -> Operands -> DotProduct -> OutputStage
+        o <-    ^                        ^                        |  |
+                |                        '----- activations ------'  |
+                '------------------------------ results -------------'
+
+    Two 32-bit counters run on freely, and the host takes differences: the cycles spent in RUN
+    commands, and the values that saturated.
+    """
+
+    i: Port
+    o: Port
+
+    def __init__(self, identity: Identity, *, cells: Cells = "portable") -> None:
+        self._identity, self._cells = identity, cells
+        super().__init__({"i": In(BYTES), "o": Out(PACKETS)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        spec = self._identity.spec
+        m.submodules.commands = commands = Commands(spec)
+        m.submodules.sequencer = sequencer = Sequencer(spec)
+        m.submodules.operands = operands = Operands(spec, cells=self._cells)
+        m.submodules.dot = dot = DotProduct(lanes=spec.lanes, cells=self._cells)
+        m.submodules.output_stage = output = OutputStage(spec)
+
+        wiring.connect(m, wiring.flipped(self.i), commands.i)
+        wiring.connect(m, commands.o, wiring.flipped(self.o))
+        wiring.connect(m, commands.host, sequencer.host, operands.host, output.host)
+        wiring.connect(m, commands.step, sequencer.step)
+        wiring.connect(m, sequencer.fetch, operands.i)
+        wiring.connect(m, sequencer.layer, output.layer)
+        wiring.connect(m, operands.o, dot.i)
+        wiring.connect(m, dot.o, output.sums)
+        wiring.connect(m, output.write, operands.write)
+        wiring.connect(m, output.results, commands.results)
+        m.d.comb += sequencer.retired.eq(output.retired)
+        m.d.sync += commands.idle.eq(sequencer.idle & output.idle)
+
+        cycles, saturations = Signal(32), Signal(32)
+        with m.If(commands.running):
+            m.d.sync += cycles.eq(cycles + 1)
+        with m.If(output.saturated):
+            m.d.sync += saturations.eq(saturations + 1)
+        identity = int.from_bytes(self._identity.to_bytes(), "little")
+        status = Cat(cycles, saturations, Const(identity, 8 * Identity.SIZE))
+
+        with m.Switch(commands.region[:2]):
+            with m.Case(Region.VALUES):
+                m.d.comb += commands.read_data.eq(operands.host_data)
+            with m.Case(Region.SLOTS):
+                m.d.comb += commands.read_data.eq(output.host_data)
+            with m.Default():
+                unit = status.word_select(commands.host.address[:4], 16)
+                m.d.comb += commands.read_data.eq(register(m, "status", unit))
+        return m

@@ -1,0 +1,64 @@
+"""The bus over which the host fills the engine's memories, and the memories on it."""
+
+from typing import Any
+
+from amaranth import Cat, Module
+from amaranth.lib import memory, wiring
+from amaranth.lib.wiring import Out
+
+from axoncore.model.program import Region, units
+from axoncore.model.protocol import HEADER
+from axoncore.model.spec import address_bits
+
+from .pipeline import Port
+
+HOST_BUS = wiring.Signature(
+    {
+        "address": Out(HEADER["address"]),
+        "data": Out(16),
+        "write": Out(len(Region)),  # a strobe for each region
+        "active": Out(1),  # the host is reading or writing, and the engine stands still
+    }
+)
+"""The address is steady for two cycles before a strobe, and the data for one."""
+
+
+UNDEFINED_COLLISIONS = "setparam -set COLLISION_X_MASK 1'b1 t:$memrd_v2"
+"""A yosys command that makes a word undefined if it is read while it is written.
+
+Nothing here uses such a word. Amaranth cannot say so, and guarding the case costs 500 cells.
+Simulations run the same command, so a block that did rely on it would fail its test.
+"""
+
+
+def block_ram(m: Module, name: str, *, bits: int, depth: int) -> tuple[Port, Port]:
+    """The write port and the read port of a memory; see UNDEFINED_COLLISIONS."""
+    m.submodules[name] = ram = memory.Memory(shape=bits, depth=depth, init=[])
+    return ram.write_port(), ram.read_port()
+
+
+def unit_select(host: Port, region: Region, bits: int) -> tuple[Any, list[Any]]:
+    """The word that the host addresses in a region, and a write strobe for each unit of it."""
+    low = address_bits(units(bits))
+    strobes = [host.write[region] & (host.address[:low] == k) for k in range(-(-bits // 16))]
+    return host.address[low:], strobes
+
+
+def loaded_memory(
+    m: Module, host: Port, region: Region, *, bits: int, depth: int, address: Any, enable: Any = 1
+) -> Port:
+    """The word at `address`, a cycle after `enable`, of a memory that only the host writes."""
+    word, strobes = unit_select(host, region, bits)
+    columns = []
+    for k, strobe in enumerate(strobes):
+        name = f"{region.name.lower()}_{k}"
+        write, read = block_ram(m, name, bits=min(16, bits - 16 * k), depth=depth)
+        m.d.comb += [
+            write.addr.eq(word),
+            write.data.eq(host.data),
+            write.en.eq(strobe),
+            read.addr.eq(address),
+            read.en.eq(enable),
+        ]
+        columns.append(read.data)
+    return Cat(*columns)

@@ -1,0 +1,56 @@
+"""A multiplier made of LUTs, since the dot product takes every DSP."""
+
+from typing import Any, NamedTuple
+
+from amaranth import Cat, Const, Module, Mux, Signal, signed
+
+from .pipeline import Port, add, invert_if, register
+
+LATENCY = 4
+
+
+class _Term(NamedTuple):
+    """(value + carry) << position."""
+
+    value: Any
+    position: int
+    carry: Any
+
+
+def multiply_add(m: Module, a: Any, b: Any, addend: Any = None) -> Port:
+    """Exact signed `a * b + addend`.
+
+    Latency: 4 cycles. Throughput: one product a cycle.
+    Format: `b` has 7 to 13 bits, `a` and `addend` any number.
+
+    `b` is recoded into radix-4 digits from -2 to 1. One LUT then makes a bit of a partial
+    product, and the adder tree is half the size of a binary one. A negative digit inverts, and
+    its missing 1 enters the tree as a carry.
+    """
+    count = len(b) // 2 + 1
+    if not 4 <= count <= 7:
+        raise ValueError(f"b must have 7 to 13 bits, not {len(b)}")
+    a = register(m, "multiplicand", a)
+    digits = register(m, "digits", (b + int("10" * count, 2))[: 2 * count])
+
+    first = Const(0, signed(1)) if addend is None else register(m, "addend", addend)
+    terms = [_Term(first, 0, Const(0))]
+    for k in range(count):
+        odd, positive = digits[2 * k], digits[2 * k + 1]
+        partial = Signal(signed(len(a) + 1), name=f"partial_{k}")
+        m.d.comb += partial.eq(invert_if(~positive, Mux(odd, a, Mux(positive, 0, a.shift_left(1)))))
+        terms.append(_Term(partial, 2 * k, ~positive))
+
+    for level in range(LATENCY - 1):
+        terms = [
+            _sum(m, f"sum_{level}_{k // 2}", *terms[k : k + 2]) for k in range(0, len(terms), 2)
+        ]
+    return terms[0].value
+
+
+def _sum(m: Module, name: str, low: _Term, high: _Term | None = None) -> _Term:
+    value = low.value
+    if high is not None:
+        gap = high.position - low.position
+        value = Cat(value[:gap], add(value.shift_right(gap), high.value, high.carry)).as_signed()
+    return _Term(register(m, name, value), low.position, register(m, f"{name}_carry", low.carry))

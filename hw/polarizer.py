@@ -1,0 +1,191 @@
+"""The state of the polarized layers, and its update after each step."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from axoncore.model import formats as f
+from axoncore.model.program import NEURON, SLOT_WORDS, Region, SlotWord, slot_settings
+from axoncore.model.spec import EngineSpec
+
+from .centroid import Centroid
+from .decay import Decay
+from .gain import Gain
+from .memories import HOST_BUS, block_ram, loaded_memory, unit_select
+from .normalize import Normalize
+from .pipeline import Port, register, stream_of
+
+
+class Polarizer(wiring.Component):
+    """Give each neuron of a polarized layer its gain, and turn the activations into the next p.
+
+        slot -> p -> Gain -> gain, bias
+                |
+        a -> Centroid -> c -> (+ Decay(v)) -> v -> Normalize -> p
+
+    `start` names a slot, and `opened` pulses once its p is loaded. Then, for each neuron, `next`
+    asks for its `gain` and `bias` (1 and 0 when nobody asked), and later `a` brings its
+    activation; neither may come in two cycles running. `start.ready` returns when p is stored.
+
+    Latency: 3 cycles to `opened`, 6 from `next` to `gain`, 85 from the last `a` to `start.ready`.
+    """
+
+    host: Port
+    host_data: Port
+    start: Port
+    opened: Port
+    next: Port
+    gain: Port
+    bias: Port
+    a: Port
+
+    def __init__(self, spec: EngineSpec) -> None:
+        self._spec = spec
+        self._slots = spec.polarized_layers * spec.streams
+        super().__init__(
+            {
+                "host": In(HOST_BUS),
+                "host_data": Out(16),
+                "start": In(stream_of({"slot": range(self._slots)})),
+                "opened": Out(1),
+                "next": In(1),
+                "gain": Out(signed(f.GAIN_BITS)),
+                "bias": Out(signed(f.BIAS_BITS)),
+                "a": In(stream_of({"a": signed(f.TANH_BITS), "last": 1})),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        spec = self._spec
+        m.submodules.gain = gain = Gain()
+        m.submodules.centroid = centroid = Centroid(neurons=spec.polarized_neurons)
+        m.submodules.decay = decay = Decay()
+        m.submodules.normalize = normalize = Normalize()
+
+        # The centroid needs a neuron's direction a dozen cycles after the gain did. A second copy
+        # of the directions costs one block RAM, where carrying them along costs 100 cells.
+        gain_neuron = Signal(range(spec.polarized_neurons))
+        centroid_neuron = Signal.like(gain_neuron)
+        neuron = self._neuron_memory(m, "gain_neurons", gain_neuron)
+        with m.If(self.next):
+            m.d.sync += gain_neuron.eq(gain_neuron + 1)
+        with m.If(self.a.valid):
+            m.d.sync += centroid_neuron.eq(centroid_neuron + 1)
+        m.d.comb += [
+            gain.i.valid.eq(self.next),
+            gain.i.p.direction.eq(neuron.direction),
+            gain.i.p.strength.eq(neuron.strength),
+            gain.i.p.bias.eq(neuron.bias),
+            gain.o.ready.eq(1),
+            self.gain.eq(Mux(gain.o.valid, gain.o.p.gain, 1 << f.SINE_FRACTION)),
+            self.bias.eq(Mux(gain.o.valid, gain.o.p.bias, 0)),
+            self.a.ready.eq(centroid.i.ready),
+            centroid.i.valid.eq(self.a.valid),
+            centroid.i.p.a.eq(self.a.p.a),
+            centroid.i.p.last.eq(self.a.p.last),
+            centroid.i.p.direction.eq(
+                self._neuron_memory(m, "centroid_neurons", centroid_neuron).direction
+            ),
+        ]
+
+        slot = register(m, "slot", self.start.p.slot, when=self.start.ready)
+        read_word = Signal(range(SLOT_WORDS))
+        write_word = Signal.like(read_word)
+        result, store = Signal(signed(f.VECTOR_BITS), reset_less=True), Signal()
+        word = self._slot_memory(m, Cat(read_word, slot), Cat(write_word, slot), result, store)
+        settings: Port = data.StructLayout(slot_settings(spec))
+        settings = settings(word[: settings.size])
+
+        # The update, one state per bit. A word arrives two states after `read_word` names it.
+        state = Signal(9, init=1)
+        idle, fetch, configure, send_p, send_reach, adding, pushing, keeping, measuring = (
+            state[k] for k in range(len(state))
+        )
+        axis, decaying = Signal(), Signal()
+        advance = state.eq(state.rotate_left(1))
+        m.d.comb += [
+            self.start.ready.eq(idle),
+            self.opened.eq(send_p),
+            decay.i.valid.eq(decaying),
+            decay.i.p.v.eq(word),
+            decay.o.ready.eq(pushing),
+            centroid.o.ready.eq(keeping),
+            normalize.i.valid.eq(send_p | send_reach | pushing),
+            normalize.i.p.word.eq(Mux(pushing, result, word)),
+            normalize.o.ready.eq(measuring),
+        ]
+        m.d.sync += store.eq(0)
+        with m.If(decay.i.ready):
+            m.d.sync += [decaying.eq(0), read_word.eq(SlotWord.VY)]
+
+        with m.If(idle):
+            m.d.sync += read_word.eq(SlotWord.SETTINGS)
+            with m.If(self.start.valid):
+                m.d.sync += advance
+        with m.If(fetch):
+            m.d.sync += [advance, read_word.eq(SlotWord.HEADING)]
+        with m.If(configure):
+            m.d.sync += [
+                advance,
+                read_word.eq(SlotWord.REACH),
+                decay.i.p.mu.eq(settings.mu),
+                gain_neuron.eq(settings.first_neuron),
+                centroid_neuron.eq(settings.first_neuron),
+            ]
+        with m.If(send_p):
+            m.d.sync += [advance, read_word.eq(SlotWord.VX), gain.i.p.heading.eq(word)]
+        with m.If(send_reach):
+            m.d.sync += [advance, decaying.eq(1)]
+        with m.If(adding):
+            m.d.sync += [result.eq(decay.o.p.v + centroid.o.p.c), write_word.eq(SlotWord.VX | axis)]
+            with m.If(decay.o.valid & centroid.o.valid):
+                m.d.sync += [advance, store.eq(1), decaying.eq(~axis)]
+        with m.If(pushing & normalize.i.ready):
+            m.d.sync += advance
+        with m.If(keeping):
+            m.d.sync += [
+                result.eq(centroid.o.p.c),
+                write_word.eq(SlotWord.CX | axis),
+                store.eq(1),
+                axis.eq(~axis),
+                keeping.eq(0),
+                adding.eq(~axis),
+                measuring.eq(axis),
+            ]
+        with m.If(measuring):
+            m.d.sync += [result.eq(normalize.o.p.heading), write_word.eq(SlotWord.HEADING)]
+            with m.If(normalize.o.valid):
+                m.d.sync += [advance, store.eq(~normalize.o.p.short)]
+        return m
+
+    def _neuron_memory(self, m: Module, name: str, address: Port) -> Port:
+        m.submodules[name] = inner = Module()
+        layout = data.StructLayout(dict(NEURON))
+        depth = self._spec.polarized_neurons
+        return layout(
+            loaded_memory(
+                inner, self.host, Region.NEURONS, bits=layout.size, depth=depth, address=address
+            )
+        )
+
+    def _slot_memory(
+        self, m: Module, read_address: Port, write_address: Port, result: Port, store: Port
+    ) -> Port:
+        host = self.host
+        host_word, strobes = unit_select(host, Region.SLOTS, f.VECTOR_BITS)
+        columns = []
+        for k, strobe in enumerate(strobes):
+            part = result[16 * k : 16 * k + 16]
+            write, read = block_ram(m, f"slots_{k}", bits=len(part), depth=self._slots * SLOT_WORDS)
+            m.d.comb += [
+                write.addr.eq(Mux(host.active, host_word, write_address)),
+                write.data.eq(Mux(host.active, host.data, part)),
+                write.en.eq(strobe | store),
+                read.addr.eq(Mux(host.active, host_word, read_address)),
+            ]
+            columns.append(read.data)
+        m.d.comb += self.host_data.eq(Mux(host.address[0], columns[1], columns[0]))
+        return Cat(*columns)

@@ -1,0 +1,159 @@
+"""The sequencer, which turns the program into beats for the dot product."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from axoncore.model.program import WAIT_MAX, Opcode, Region, instruction_bits, instructions
+from axoncore.model.spec import EngineSpec
+
+from .memories import HOST_BUS, loaded_memory
+from .pipeline import Port, stream_of
+
+
+def step_fields(spec: EngineSpec) -> dict[str, Any]:
+    """One step of all streams. After one with `rewind`, inputs start at the first record again."""
+    return {"live": spec.streams, "emit": spec.streams, "rewind": 1}
+
+
+def fetch_fields(spec: EngineSpec) -> dict[str, Any]:
+    """Where the operands of one beat are."""
+    return {
+        "value": range(spec.values),
+        "weights": range(spec.weight_words),
+        "paired": 1,
+        "rows": range(spec.lanes + 1),
+    }
+
+
+def layer_fields(spec: EngineSpec) -> dict[str, Any]:
+    """One layer of one stream, as the output stage needs it."""
+    return {
+        "first_row": range(spec.rows),
+        "slot": range(spec.polarized_layers * spec.streams),
+        "live": 1,
+        "emit": 1,
+        "rewind": 1,
+    }
+
+
+class Sequencer(wiring.Component):
+    """Run the program up to its next STEP instruction for each item of `step`.
+
+    It knows nothing of dependencies. Rows finish in order, so the layout can say how many may
+    still be unfinished when a MAC instruction starts, and the sequencer counts them.
+    A write to the program puts it back at the start.
+
+    Throughput: a beat a cycle. An instruction takes 2 cycles, hidden behind the beats before it.
+    """
+
+    host: Port
+    step: Port
+    fetch: Port
+    layer: Port
+    retired: Port
+    idle: Port
+
+    def __init__(self, spec: EngineSpec) -> None:
+        self._spec = spec
+        super().__init__(
+            {
+                "host": In(HOST_BUS),
+                "step": In(stream_of(step_fields(spec))),
+                "fetch": Out(stream_of(fetch_fields(spec))),
+                "layer": Out(stream_of(layer_fields(spec))),
+                "retired": In(1),
+                "idle": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        spec, fetch, step = self._spec, self.fetch, self.step
+
+        counter = Signal(range(spec.instructions))
+        fetched, read = Signal(), Signal()
+        word = loaded_memory(
+            m,
+            self.host,
+            Region.PROGRAM,
+            bits=instruction_bits(spec),
+            depth=spec.instructions,
+            address=counter,
+            enable=read,
+        )
+        views: dict[Opcode, Port] = {
+            opcode: data.StructLayout(dict(fields))(word[: sum(fields.values())])
+            for opcode, fields in instructions(spec).items()
+        }
+        mac, layer, end = views[Opcode.MAC], views[Opcode.LAYER], views[Opcode.STEP]
+
+        # Beats of the MAC instruction in hand.
+        left, rows = Signal.like(mac.more_beats), Signal.like(mac.rows)
+        final = Signal(init=1)
+        m.d.comb += fetch.p.rows.eq(Mux(final, rows, 0))
+        with m.If(fetch.valid & fetch.ready):
+            m.d.sync += [
+                fetch.p.value.eq(fetch.p.value + Cat(~fetch.p.paired, fetch.p.paired)),
+                fetch.p.weights.eq(fetch.p.weights + 1),
+                left.eq(left - 1),
+                final.eq(final | (left == 1)),
+                fetch.valid.eq(~final),
+            ]
+        free = ~fetch.valid | (final & fetch.ready)
+
+        # An instruction is checked in one cycle and carried out in a later one.
+        unfinished = Signal(range(4 * WAIT_MAX + 8 * spec.lanes))
+        mac_due, layer_due, end_due = Signal(), Signal(), Signal()
+        take_mac, take_layer = mac_due & free, layer_due & free
+        m.d.comb += read.eq(take_mac | take_layer | end_due | (step.valid & ~fetched))
+        with m.If(read):
+            m.d.sync += [counter.eq(counter + 1), fetched.eq(1)]
+            m.d.sync += Cat(mac_due, layer_due, end_due).eq(0)
+        with m.Elif(step.valid):
+            m.d.sync += [
+                mac_due.eq((mac.opcode == Opcode.MAC) & (unfinished <= mac.wait)),
+                layer_due.eq((mac.opcode == Opcode.LAYER) & ~self.layer.valid),
+                end_due.eq(mac.opcode == Opcode.STEP),
+            ]
+            with m.If((mac.opcode == Opcode.STEP) & end.wrap):
+                m.d.sync += counter.eq(0)
+        with m.If(self.host.write[Region.PROGRAM]):
+            m.d.sync += [counter.eq(0), fetched.eq(0)]
+
+        record = Signal(range(spec.values))
+        remaining = unfinished - self.retired
+        m.d.sync += unfinished.eq(Mux(take_mac, remaining + mac.rows, remaining))
+        with m.If(take_mac):
+            m.d.sync += [
+                fetch.valid.eq(1),
+                fetch.p.value.eq(Mux(mac.in_record, mac.source + record, mac.source)),
+                left.eq(mac.more_beats),
+                final.eq(mac.more_beats == 0),
+                rows.eq(mac.rows),
+            ]
+
+        with m.If(self.layer.ready):
+            m.d.sync += self.layer.valid.eq(0)
+        with m.If(~self.layer.valid):
+            m.d.sync += [
+                self.layer.p.first_row.eq(layer.first_row),
+                self.layer.p.slot.eq(Cat(layer.stream, layer.polarized_layer)),
+                self.layer.p.live.eq(step.p.live.bit_select(layer.stream, 1)),
+                self.layer.p.emit.eq(step.p.emit.bit_select(layer.stream, 1)),
+                self.layer.p.rewind.eq(layer.rewind),
+            ]
+        with m.If(take_layer):
+            m.d.sync += [
+                self.layer.valid.eq(1),
+                fetch.p.weights.eq(layer.weights),
+                fetch.p.paired.eq(layer.paired),
+            ]
+
+        m.d.comb += step.ready.eq(end_due)
+        with m.If(end_due):
+            m.d.sync += record.eq(Mux(step.p.rewind, 0, record + end.stride))
+        m.d.sync += self.idle.eq(unfinished == 0)
+        return m

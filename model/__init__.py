@@ -1,0 +1,1 @@
+"""Float reference, training, compiler, golden model, and the file and wire formats."""

@@ -1,0 +1,71 @@
+"""The number formats and constant tables that the compiler, golden model and RTL share."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+# Inputs and activations. The range leaves room to add a weight byte without wrapping, which
+# Winograd's inner product does before it multiplies.
+VALUE_BITS = 16
+VALUE_MIN = -32640
+VALUE_MAX = 32639
+
+# A 16-bit weight runs as two signed bytes, 256 * high + low, which reach no further than this.
+WEIGHT_MAX = {8: 127, 16: 32639}
+SUM_BITS = 32
+SHIFT_MIN = 1
+SHIFT_MAX = 16
+
+# tanh reads Q5.10 and writes Q3.12. Its result shares a row of weights with inputs that span
+# about eight deviations: as Q1.14 it would leave the recurrent weights two bits fewer.
+Z_FRACTION = 10
+TANH_FRACTION = 12
+TANH_BITS = 13
+TANH_STEP_FRACTION = 7
+TANH_STEPS = 512
+
+BIAS_BITS = 14
+BIAS_FRACTION = 9
+GAIN_BITS = 13
+MODULATED_BITS = 19
+
+# Angles are fractions of a turn. Direction k stands for the middle of its step, k + 1/2, which
+# makes a quarter wave of the sine table mirror by inverting address bits.
+DIRECTION_BITS = 10
+STRENGTH_BITS = DIRECTION_BITS - 2
+HEADING_BITS = 22
+SINE_BITS = 11
+SINE_FRACTION = 10
+
+# c, and the vectors of the update of p, which are kept divided by eta.
+CENTROID_BITS = 16
+VECTOR_BITS = 24
+VECTOR_FRACTION = 14
+VECTOR_LENGTH_MAX = 300  # times the CORDIC's gain, this stays inside VECTOR_BITS
+SHORT_BITS = 6  # a CORDIC result that fits this many bits and a sign has no direction
+MU_BITS = 14
+CORDIC_STEPS = 18
+
+CORDIC_GAIN = math.prod(math.hypot(1, 2**-step) for step in range(CORDIC_STEPS))
+ARCTANGENTS = tuple(
+    round(math.atan(2**-step) / math.tau * 2**HEADING_BITS) for step in range(CORDIC_STEPS)
+)
+
+
+def to_fixed(value: Floats | float, fraction: int = 0) -> Ints:
+    """Round to `fraction` binary places, by the one rule: to the nearest, ties upwards."""
+    return np.floor(np.ldexp(value, fraction) + 0.5).astype(np.int64)
+
+
+# Input steps per tanh table entry. They widen as the curve flattens, so that one block RAM
+# has the worst error (1/256) of a uniform table of 1,024 entries.
+TANH_CELLS = np.repeat([1, 2, 4], [128, 64, 64])
+_centres = np.cumsum(TANH_CELLS) - (TANH_CELLS + 1) / 2
+TANH_TABLE = to_fixed(np.tanh(_centres / 2**TANH_STEP_FRACTION), TANH_FRACTION)
+
+_quarter = (np.arange(2**STRENGTH_BITS) + 0.5) * math.tau / 2**DIRECTION_BITS
+SINE_TABLE = np.minimum(to_fixed(np.sin(_quarter), SINE_FRACTION), 2**SINE_FRACTION - 1)

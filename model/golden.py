@@ -1,0 +1,110 @@
+"""The golden model: the integer graph in NumPy. Every other integer target must equal it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from . import arithmetic as arith
+from . import formats as f
+from .formats import Ints
+from .graph import Dense, Graph, Polarization, Registers
+from .sequences import Sequences
+
+# Values in a batch's widest vector: enough to hide NumPy's overhead, few enough for the cache.
+_BATCH_VALUES = 1 << 16
+# Up to this many streams, the CORDIC is quicker on plain integers.
+_FEW_STREAMS = 12
+
+
+class Golden:
+    """Runs a graph over batches of sequences, or over one stream that keeps its state."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.saturated = np.zeros(len(graph.hidden), np.int64)
+        """For each hidden operation, the clipped values that may have changed a result."""
+        self._weights = [op.weights.astype(np.float64) for op in graph.operations]
+        self._state = self._initial(1)
+
+    @property
+    def saturations(self) -> int:
+        return int(self.saturated.sum())
+
+    def run(self, sequences: Sequences, *, every_step: bool) -> Ints:
+        """The outputs of each step, or of each sequence's last, from a fresh state each."""
+        outputs = np.empty((len(sequences.values), self.graph.outputs), np.int64)
+        for rows, result, _ in self.trace(sequences):
+            outputs[rows] = result
+        return outputs if every_step else sequences.pool(outputs, mean=False)
+
+    def trace(self, sequences: Sequences) -> Iterator[tuple[Ints, Ints, list[Registers]]]:
+        """For each batched step: its rows of `sequences.values`, the outputs and the state."""
+        if not self.graph.stateful:
+            sequences = Sequences.table(sequences.values)
+        for batch in sequences.batches(max(1, _BATCH_VALUES // max(self.graph.widths))):
+            state = None
+            for rows in batch:
+                running = len(rows)
+                state = self._initial(running) if state is None else [r[:running] for r in state]
+                outputs, state = self._step(sequences.values[rows], state)
+                yield rows, outputs, state
+
+    def feed(self, steps: Ints) -> Ints:
+        """Advance the stream, and return the outputs of each step."""
+        if not self.graph.stateful and len(steps) > 1:
+            most = self.run(Sequences.of([steps[:-1]]), every_step=True)
+            return np.concatenate([most, self.feed(steps[-1:])])
+        outputs = np.empty((len(steps), self.graph.outputs), np.int64)
+        for index in range(len(steps)):
+            outputs[index], self._state = self._step(steps[index : index + 1], self._state)
+        return outputs
+
+    def read_state(self) -> list[Registers]:
+        return [registers[0] for registers in self._state]
+
+    def write_state(self, state: list[Registers]) -> None:
+        self._state = [registers[None] for registers in state]
+
+    def _initial(self, streams: int) -> list[Registers]:
+        return [Registers.initial(op.neurons, streams) for op in self.graph.hidden]
+
+    def _step(self, x: Ints, before: list[Registers]) -> tuple[Ints, list[Registers]]:
+        after: list[Registers] = []
+
+        def total(index: int, op: Dense) -> Ints:
+            parts = [
+                (before if delayed else after)[vector - 1].a if vector else x
+                for vector, delayed in op.sources
+            ]
+            product = arith.dot(np.hstack(parts, dtype=np.float64), self._weights[index])
+            if op.dropped_bits:
+                product >>= op.dropped_bits
+            product += op.offset
+            return product
+
+        for index, (op, old) in enumerate(zip(self.graph.hidden, before, strict=True)):
+            z = arith.round_shift(total(index, op), op.shift)
+            if op.polarization:
+                clipped = arith.saturate(z)
+                self.saturated[index] += np.count_nonzero(clipped != z)
+                after.append(_polarize(op.polarization, clipped, old))
+            elif op.activation == "relu":
+                self.saturated[index] += np.count_nonzero(z > f.VALUE_MAX)
+                after.append(replace(old, a=arith.relu(z)))
+            else:
+                after.append(replace(old, a=arith.tanh(z)))
+        return total(len(after), self.graph.operations[-1]), after
+
+
+def _polarize(layer: Polarization, z: Ints, old: Registers) -> Registers:
+    gain = arith.gain(layer.direction, layer.strength, old.heading[:, None])
+    a = arith.tanh(arith.modulate(z, gain, layer.bias))
+    c = arith.centroid(a, layer.direction)
+    v = arith.decay(old.v, layer.mu) + c
+    if len(v) <= _FEW_STREAMS:
+        streams = zip(old.heading.tolist(), v.tolist(), strict=True)
+        heading = np.array([arith.normalize(p, layer.reach, x, y) for p, (x, y) in streams])
+    else:
+        heading = arith.normalize(old.heading, np.full(1, layer.reach), v[:, 0], v[:, 1])
+    return Registers(a, v, c, heading)

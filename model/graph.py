@@ -1,0 +1,118 @@
+"""The integer graph: a network as the golden model and the engine run it. It knows no chip."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from . import formats as f
+from .formats import Ints
+
+
+class Source(NamedTuple):
+    """Vector 0 is the input and vector k + 1 the result of operation k."""
+
+    vector: int
+    delayed: bool = False
+    """Read it as the step before left it; at first it is zero."""
+
+
+@dataclass(frozen=True)
+class Polarization:
+    """See `arithmetic.gain` and `arithmetic.normalize` for what the numbers mean."""
+
+    direction: Ints
+    strength: Ints
+    bias: Ints
+    reach: int
+    mu: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dense:
+    """A matrix product with its output stage.
+
+        sum = weights . sources + offset      16-bit weights drop the product's low byte first
+        z   = saturate(round(sum / 2**shift))
+        a   = activation(z), or with polarization, tanh(z * gain + bias)
+
+    Without an activation the result is the sum itself. The last operation, and no other, is such.
+    """
+
+    sources: tuple[Source, ...]
+    weights: Ints
+    weight_bits: int
+    offset: Ints
+    shift: Ints
+    activation: Literal["tanh", "relu"] | None
+    polarization: Polarization | None = None
+
+    @property
+    def neurons(self) -> int:
+        return len(self.weights)
+
+    @property
+    def dropped_bits(self) -> int:
+        return self.weight_bits - 8
+
+
+@dataclass(frozen=True)
+class Graph:
+    inputs: int
+    operations: tuple[Dense, ...]
+
+    @property
+    def widths(self) -> list[int]:
+        """The width of each vector."""
+        return [self.inputs] + [operation.neurons for operation in self.operations]
+
+    @property
+    def outputs(self) -> int:
+        return self.operations[-1].neurons
+
+    @property
+    def hidden(self) -> tuple[Dense, ...]:
+        return self.operations[:-1]
+
+    @property
+    def recurrent(self) -> bool:
+        return any(source.delayed for op in self.operations for source in op.sources)
+
+    @property
+    def stateful(self) -> bool:
+        return self.recurrent or any(op.polarization for op in self.operations)
+
+    @property
+    def macs(self) -> int:
+        """Useful multiply-accumulates in a step."""
+        return sum(operation.weights.size for operation in self.operations)
+
+
+@dataclass
+class Registers:
+    """What a hidden operation holds after a step; any leading axes count streams."""
+
+    a: Ints
+    v: Ints
+    c: Ints
+    heading: Ints
+
+    @classmethod
+    def initial(cls, neurons: int, *streams: int) -> "Registers":
+        return cls(*(np.zeros((*streams, *shape), np.int64) for shape in ([neurons], [2], [2], [])))
+
+    def __getitem__(self, streams: int | slice | None) -> "Registers":
+        return Registers(self.a[streams], self.v[streams], self.c[streams], self.heading[streams])
+
+
+def largest_sums(weights: Ints, weight_bits: int) -> Ints:
+    """A bound on each row's product, whatever the inputs. With 16 bits it covers either byte."""
+    if weight_bits == 16:
+        weights = np.maximum(np.abs(weights) // 256 + 1, np.abs(split_bytes(weights)[1]))
+    return np.abs(weights).sum(axis=1) * -f.VALUE_MIN
+
+
+def split_bytes(weights: Ints) -> tuple[Ints, Ints]:
+    """The signed bytes with 256 * high + low equal to each weight."""
+    high = (weights + 128) >> 8
+    return high, weights - 256 * high

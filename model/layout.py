@@ -1,0 +1,159 @@
+"""Lay an integer graph out for one EngineSpec, as the image that the host loads."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from . import formats as f
+from . import program as p
+from .errors import FitError, SettingsError
+from .graph import Graph
+from .matrix import Shape, arrange
+from .program import Region, SlotWord
+from .schedule import Placed, ValueMap, schedule
+from .spec import EngineSpec
+
+
+class Use(NamedTuple):
+    needed: int
+    available: int
+
+
+class Block(NamedTuple):
+    """Bytes to store in a region, from a 16-bit unit on."""
+
+    region: Region
+    address: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Image:
+    graph: Graph
+    spec: EngineSpec
+    values: ValueMap
+    operations: list[Placed]
+    blocks: list[Block]
+    """All that a load writes, besides clearing the values."""
+    usage: dict[str, Use]
+
+    @property
+    def streams(self) -> int:
+        return self.values.streams
+
+    @property
+    def records(self) -> int:
+        """How many steps of inputs the engine holds at once."""
+        return (self.spec.values - self.values.records) // self.values.record_size
+
+    def slot_address(self, operation: int, stream: int) -> int:
+        return _slot_address(self.spec, self.operations[operation], stream)
+
+
+def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
+    """Raises FitError, naming each resource that is short."""
+    if not 1 <= streams <= spec.streams:
+        raise SettingsError(f"This engine runs 1 to {spec.streams} streams, not {streams}.")
+    shapes = _choose_shapes(graph, spec)
+    values = ValueMap(graph, streams)
+    polarized = [op.polarization for op in graph.operations if op.polarization]
+    usage = {
+        "bytes of weights": Use(
+            sum(shape.words for shape in shapes) * spec.lanes, spec.weight_words * spec.lanes
+        ),
+        "rows of weights": Use(sum(shape.rows for shape in shapes), spec.rows),
+        "inputs and activations": Use(values.records + values.record_size, spec.values),
+        "polarized neurons": Use(sum(len(x.direction) for x in polarized), spec.polarized_neurons),
+        "polarized layers": Use(len(polarized), spec.polarized_layers),
+    }
+    _check(usage, streams)
+
+    operations, blocks = _place(shapes, spec, streams)
+    program = schedule(operations, values)
+    usage["instructions"] = Use(len(program), spec.instructions)
+    _check(usage, streams)
+    formats = p.instructions(spec)
+    words = [p.pack(formats[opcode], opcode=opcode, **fields) for opcode, fields in program]
+    blocks.append(_block(Region.PROGRAM, 0, p.instruction_bits(spec), words))
+    return Image(graph, spec, values, operations, blocks, usage)
+
+
+def _check(usage: dict[str, Use], streams: int) -> None:
+    short = [
+        f"{use.needed:,} {name} where the engine holds {use.available:,}"
+        for name, use in usage.items()
+        if use.needed > use.available
+    ]
+    if short:
+        mend = "fewer streams or smaller layers" if streams > 1 else "smaller or fewer layers"
+        raise FitError(f"The model is too large: it needs {', and '.join(short)}; use {mend}.")
+
+
+def _choose_shapes(graph: Graph, spec: EngineSpec) -> list[Shape]:
+    """Pair the operations that gain most from it, while pair words and rows last."""
+    shapes = [
+        Shape(op, tuple(graph.widths[source.vector] for source in op.sources), spec.lanes, False)
+        for op in graph.operations
+    ]
+    paired = [replace(shape, paired=True) for shape in shapes]
+    saving = [a.cycles - b.cycles for a, b in zip(shapes, paired, strict=True)]
+    words = spec.pair_words - 1  # the last one stays zero
+    rows = spec.rows - sum(shape.rows for shape in shapes)
+    for index in sorted(range(len(shapes)), key=lambda index: -saving[index]):
+        if saving[index] > 0 and paired[index].words <= words and rows > 0:
+            shapes[index] = paired[index]
+            words, rows = words - paired[index].words, rows - 1
+    return shapes
+
+
+def _place(shapes: list[Shape], spec: EngineSpec, streams: int) -> tuple[list[Placed], list[Block]]:
+    def weight_block(region: Region, word: int, weights: f.Ints) -> Block:
+        return Block(region, word * spec.lanes // 2, weights.astype(np.int8).tobytes())
+
+    operations = []
+    blocks = [weight_block(Region.PAIRS, spec.pair_words - 1, np.zeros(spec.lanes, np.int64))]
+    # Only the first words of the weight memory have a pair.
+    next_word = {True: 0, False: sum(shape.words for shape in shapes if shape.paired)}
+    row = neuron = layer = 0
+    for shape in shapes:
+        polarization = shape.op.polarization
+        placed = Placed(shape, next_word[shape.paired], row, layer if polarization else 0)
+        operations.append(placed)
+        matrix = arrange(shape)
+        blocks += [
+            weight_block(Region.WEIGHTS, placed.weights, matrix.weights),
+            weight_block(Region.PAIRS, placed.weights, matrix.pairs),
+            _block(Region.ROWS, row, sum(p.ROW.values()), matrix.row_words),
+            _block(Region.OFFSETS, row, f.SUM_BITS, (matrix.offsets % 2**f.SUM_BITS).tolist()),
+        ]
+        next_word[shape.paired] += shape.words
+        row += shape.rows
+        if polarization:
+            columns = (polarization.direction, polarization.strength, polarization.bias)
+            words = [
+                p.pack(p.NEURON, direction=direction, strength=strength, bias=bias % 2**f.BIAS_BITS)
+                for direction, strength, bias in zip(*columns, strict=True)
+            ]
+            blocks.append(_block(Region.NEURONS, neuron, sum(p.NEURON.values()), words))
+            slot = np.zeros(p.SLOT_WORDS, "<u4")
+            slot[SlotWord.REACH] = polarization.reach
+            slot[SlotWord.SETTINGS] = p.pack(
+                p.slot_settings(spec), mu=polarization.mu, first_neuron=neuron
+            )
+            blocks += [
+                Block(Region.SLOTS, _slot_address(spec, placed, stream), slot.tobytes())
+                for stream in range(streams)
+            ]
+            neuron, layer = neuron + shape.op.neurons, layer + 1
+    return operations, blocks
+
+
+def _slot_address(spec: EngineSpec, placed: Placed, stream: int) -> int:
+    return (placed.polarized_layer * spec.streams + stream) * p.SLOT_WORDS * p.units(f.VECTOR_BITS)
+
+
+def _block(region: Region, first_word: int, bits: int, words: list[int]) -> Block:
+    units = p.units(bits)
+    data = b"".join(word.to_bytes(2 * units, "little") for word in words)
+    return Block(region, first_word * units, data)

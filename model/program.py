@@ -1,0 +1,109 @@
+"""The engine's memories and the words in them. The layout packs these and the RTL unpacks them.
+
+A word is described by its fields' widths, from bit 0 upwards.
+"""
+
+from enum import IntEnum
+
+from . import formats as f
+from .spec import EngineSpec, address_bits
+
+Fields = dict[str, int]
+
+WAIT_MAX = 31
+
+
+class Region(IntEnum):
+    """What the host can address, in 16-bit units. It can read STATUS, VALUES and SLOTS."""
+
+    STATUS = 0
+    VALUES = 1
+    SLOTS = 2
+    PROGRAM = 3
+    WEIGHTS = 4
+    PAIRS = 5
+    ROWS = 6
+    OFFSETS = 7
+    NEURONS = 8
+
+
+class Opcode(IntEnum):
+    MAC = 0
+    LAYER = 1
+    STEP = 2
+
+
+class RowKind(IntEnum):
+    """What becomes of a row's sum. The kinds from 4 up write an activation."""
+
+    CORRECTION = 0
+    """The row has zero weights, so its sum is Winograd's x term for the rest of the layer."""
+    LOW = 1
+    """The low bytes of the next row's 16-bit weights."""
+    OUTPUT = 2
+    RELU = 4
+    TANH = 5
+    POLARIZED = 6
+
+
+class SlotWord(IntEnum):
+    """The words of a slot, which is one polarized layer in one stream. State comes first."""
+
+    VX = 0
+    VY = 1
+    CX = 2
+    CY = 3
+    HEADING = 4
+    REACH = 5
+    SETTINGS = 6
+
+
+SLOT_WORDS = 8
+ROW: Fields = {"shift": 4, "kind": 3, "last": 1}  # shift counts from SHIFT_MIN
+NEURON: Fields = {"direction": f.DIRECTION_BITS, "strength": f.STRENGTH_BITS, "bias": f.BIAS_BITS}
+
+
+def slot_settings(spec: EngineSpec) -> Fields:
+    return {"mu": f.MU_BITS, "first_neuron": address_bits(spec.polarized_neurons)}
+
+
+def instructions(spec: EngineSpec) -> dict[Opcode, Fields]:
+    """The fields of each instruction; docs/engine.md says what they do."""
+    value = address_bits(spec.values)
+    operands = {
+        Opcode.MAC: {
+            "source": value,
+            "in_record": 1,
+            "more_beats": value - 1,
+            "wait": WAIT_MAX.bit_length(),
+            "rows": spec.lanes.bit_length(),
+        },
+        Opcode.LAYER: {
+            "weights": address_bits(spec.weight_words),
+            "paired": 1,
+            "first_row": address_bits(spec.rows),
+            "stream": address_bits(spec.streams),
+            "polarized_layer": address_bits(spec.polarized_layers),
+            "rewind": 1,
+        },
+        Opcode.STEP: {"stride": value, "wrap": 1},
+    }
+    return {opcode: {"opcode": 2, **fields} for opcode, fields in operands.items()}
+
+
+def instruction_bits(spec: EngineSpec) -> int:
+    return max(sum(fields.values()) for fields in instructions(spec).values())
+
+
+def units(bits: int) -> int:
+    """How many 16-bit addresses a word takes: a power of two."""
+    return 1 << address_bits(-(-bits // 16))
+
+
+def pack(fields: Fields, **values: int) -> int:
+    word = 0
+    for name, bits in reversed(fields.items()):
+        if not 0 <= values[name] < 1 << bits:
+            raise ValueError(f"{name}={values[name]} does not fit {bits} bits")
+        word = word << bits | int(values[name])
+    return word

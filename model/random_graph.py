@@ -1,0 +1,86 @@
+"""Random integer graphs and inputs, which reach the paths that a trained model leaves out."""
+
+import numpy as np
+
+from . import formats as f
+from .errors import FitError
+from .formats import Ints
+from .graph import Dense, Graph, Polarization, Source, largest_sums
+from .layout import lay_out
+from .sequences import Sequences
+from .spec import EngineSpec
+
+
+def extreme_integers(rng: np.random.Generator, low: int, high: int, *shape: int) -> Ints:
+    """Integers from low to high: a quarter at either end or zero, the rest of every magnitude."""
+    values = rng.integers(low, high, shape, endpoint=True)
+    values >>= rng.integers(0, high.bit_length(), shape) * rng.integers(0, 2, shape)
+    values = np.where(rng.random(shape) < 0.25, rng.choice([low, 0, high], shape), values)
+    return np.clip(values, low, high)
+
+
+def random_case(rng: np.random.Generator, spec: EngineSpec) -> tuple[Graph, int, Sequences]:
+    """A graph, a number of streams with which it fits `spec`, and inputs for it."""
+    while True:
+        graph, streams = random_graph(rng), int(rng.integers(1, spec.streams + 1))
+        try:
+            lay_out(graph, spec, streams)
+        except FitError:
+            continue
+        lengths = rng.integers(1, 9, rng.integers(2, 8))
+        values = extreme_integers(rng, f.VALUE_MIN, f.VALUE_MAX, lengths.sum(), graph.inputs)
+        values[rng.random(len(values)) < 0.1] = 0
+        return graph, streams, Sequences(values, lengths)
+
+
+def random_graph(rng: np.random.Generator) -> Graph:
+    depth = int(rng.integers(0, 4))
+    widths = [int(rng.integers(1, rng.choice([4, 18, 70]))) for _ in range(depth + 2)]
+    operations = []
+    for index in range(depth + 1):
+        hidden = index < depth
+        sources = [Source(index)]
+        if index and rng.random() < 0.2:
+            sources.append(Source(int(rng.integers(0, index))))
+        if hidden and rng.random() < 0.5:
+            sources.append(Source(index + 1, delayed=True))
+        if depth and rng.random() < 0.15:
+            sources.append(Source(int(rng.integers(1, depth + 1)), delayed=True))
+        columns = sum(widths[source.vector] for source in sources)
+        operations.append(_random_dense(rng, tuple(sources), widths[index + 1], columns, hidden))
+    return Graph(widths[0], tuple(operations))
+
+
+def _random_dense(
+    rng: np.random.Generator, sources: tuple[Source, ...], rows: int, columns: int, hidden: bool
+) -> Dense:
+    bits = int(rng.choice([8, 8, 16]))
+    weights = extreme_integers(rng, -f.WEIGHT_MAX[bits] - 1, f.WEIGHT_MAX[bits], rows, columns)
+    room = 2 ** (f.SUM_BITS - 1) - 2**f.SHIFT_MAX - int(largest_sums(weights, bits).max())
+    offsets = rng.choice([0, min(room, 1 << 16), room], p=[0.3, 0.6, 0.1])
+    kind = rng.choice(["tanh", "relu", "polarized"], p=[0.25, 0.25, 0.5]) if hidden else None
+    polarization = None
+    if kind == "polarized":
+        mu = int(rng.choice([0, 1, rng.integers(0, 0.99 * 2**f.MU_BITS)]))
+        longest = f.VECTOR_LENGTH_MAX - 1 / (1 - mu / 2**f.MU_BITS)
+        reach = rng.choice([0, 1, rng.uniform(0, 4), longest]) / f.CORDIC_GAIN
+        half = 2 ** (f.BIAS_BITS - 1)
+        polarization = Polarization(
+            direction=rng.integers(0, 2**f.DIRECTION_BITS, rows),
+            strength=extreme_integers(rng, 0, 2**f.STRENGTH_BITS - 1, rows),
+            bias=extreme_integers(rng, -half, half - 1, rows) * bool(offsets),
+            reach=int(f.to_fixed(reach, f.VECTOR_FRACTION)),
+            mu=mu,
+        )
+    # Most shifts keep the sums where the activation still tells them apart.
+    usual = rng.integers(9, 14, rows)
+    anywhere = rng.integers(f.SHIFT_MIN, f.SHIFT_MAX + 1, rows)
+    return Dense(
+        sources=sources,
+        weights=weights,
+        weight_bits=bits,
+        offset=rng.integers(-offsets, offsets, rows, endpoint=True),
+        shift=np.where(rng.random(rows) < 0.7, usual, anywhere),
+        activation=None if kind is None else "relu" if kind == "relu" else "tanh",
+        polarization=polarization,
+    )

@@ -1,0 +1,1 @@
+"""Verilator and cocotb runners, and the simulated board."""
