@@ -1,0 +1,53 @@
+"""Small stateful neural networks, bit-exact on cheap open FPGAs. See docs/api.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .benchmark import bench as bench
+    from .boards.build import build as build
+    from .data import Dataset as Dataset
+    from .data import load_data as load_data
+    from .demonstration import demo as demo
+    from .inspection import inspect as inspect
+    from .model.errors import AxoncoreError as AxoncoreError
+    from .model.model import Model as Model
+    from .model.model_file import load as load
+    from .plots import plot_paths as plot_paths
+    from .prediction import predict as predict
+    from .stream import State as State
+    from .stream import Stream as Stream
+    from .training import train as train
+    from .verification import verify as verify
+    from .verification import verify_random as verify_random
+
+# Each name is imported on first use, so that a command pays only for what it needs.
+_HOMES = {
+    "AxoncoreError": "model.errors",
+    "Dataset": "data",
+    "Model": "model.model",
+    "State": "stream",
+    "Stream": "stream",
+    "bench": "benchmark",
+    "build": "boards.build",
+    "demo": "demonstration",
+    "inspect": "inspection",
+    "load": "model.model_file",
+    "load_data": "data",
+    "plot_paths": "plots",
+    "predict": "prediction",
+    "train": "training",
+    "verify": "verification",
+    "verify_random": "verification",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'axoncore' has no attribute '{name}'")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -180,7 +180,9 @@ class Device:
         self._phase += steps
         results = len(emit) * (steps if RunOption.EVERY_STEP in options else 1)
         command = protocol.header(Command.RUN, options, masks, steps)
-        return Request(command, results * self.graph.outputs * f.SUM_BITS // 8, steps * self._step_s)
+        return Request(
+            command, results * self.graph.outputs * f.SUM_BITS // 8, steps * self._step_s
+        )
 
     def _reset(self, stream: int) -> Iterator[Request]:
         for index, op in enumerate(self.graph.hidden):

@@ -40,7 +40,8 @@ class Centroid(wiring.Component):
         m = Module()
         neuron = self.i.p
         taken = self.i.valid & self.i.ready
-        busy, ended = Signal(), Signal()
+        busy = Signal()
+        ended = Signal()
         m.d.comb += self.i.ready.eq(~busy)
         m.d.sync += busy.eq(taken | ended)
         with m.If(taken & neuron.last):
@@ -65,7 +66,9 @@ class Centroid(wiring.Component):
         mass = Signal(self._mass_bits)
         front = Signal(signed(self._mass_bits + f.SINE_BITS))
         back = Signal.like(front)
-        rotate, turn, finished = Signal(), Signal(), Signal()
+        rotate = Signal()
+        turn = Signal()
+        finished = Signal()
         m.d.sync += rotate.eq(valid[to_product - 1] | valid[to_product] | turn)
         with m.If(rotate):
             m.d.sync += [back.eq(front + product), front.eq(back)]
@@ -87,7 +90,10 @@ class Centroid(wiring.Component):
         # The dividend's spare bits leave at the top as the quotient's enter at the bottom.
         bits = Signal(_QUOTIENT_STEPS, reset_less=True)
         step = Signal(range(_QUOTIENT_STEPS))
-        loading, dividing, done, second = Signal(), Signal(), Signal(), Signal()
+        loading = Signal()
+        dividing = Signal()
+        done = Signal()
+        second = Signal()
 
         subtract = ~remainder[-1]
         operand = Mux(loading, dividend[spare:], invert_if(subtract, Cat(divisor, Const(0))))

@@ -38,7 +38,8 @@ class Ice40Clock(Elaboratable):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        lock, locked = Signal(), Signal()
+        lock = Signal()
+        locked = Signal()
         dividers: dict[str, Any] = {f"p_{name}": value for name, value in self._settings.items()}
         m.submodules.pll = Instance(
             "SB_PLL40_PAD",

@@ -60,12 +60,16 @@ class Commands(wiring.Component):
 
         # Each state is a bit, and is high for one cycle unless it waits for a stream.
         in_header = Signal(HEADER_BYTES, init=1)
-        check, dispatch, low, high, strobe, look_up = (
-            Signal(name=name) for name in ("check", "dispatch", "low", "high", "strobe", "look_up")
-        )
-        sending, syncing, draining, proceed = (
-            Signal(name=name) for name in ("sending", "syncing", "draining", "proceed")
-        )
+        check = Signal()
+        dispatch = Signal()
+        low = Signal()
+        high = Signal()
+        strobe = Signal()
+        look_up = Signal()
+        sending = Signal()
+        syncing = Signal()
+        draining = Signal()
+        proceed = Signal()
         is_run = register(m, "is_run", header.command == Command.RUN)
         none_left = register(m, "none_left", header.count == 0)
         final = register(m, "final", header.count == 1)

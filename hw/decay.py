@@ -37,7 +37,8 @@ class Decay(wiring.Component):
         total = Signal(signed(f.VECTOR_BITS), init=1 << f.MU_BITS - 1)
         m.d.comb += self.o.p.v.eq(total)
         # mu's next bit is picked a cycle ahead, to keep the multiplexer away from the adder.
-        picked, started = Signal(), Signal()
+        picked = Signal()
+        started = Signal()
         bit = Mux(started, picked, self.i.p.mu[0])
 
         with m.If(self.o.valid):

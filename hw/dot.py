@@ -53,8 +53,12 @@ class DotProduct(wiring.Component):
         popped = self.o.valid & self.o.ready
 
         # A finished group claims the drain, is captured into it, and then shifts out.
-        accepting, claimed, capture = Signal(init=1), Signal(), Signal()
-        just_ended, settling, in_adders = Signal(), Signal(), Signal()
+        accepting = Signal(init=1)
+        claimed = Signal()
+        capture = Signal()
+        just_ended = Signal()
+        settling = Signal()
+        in_adders = Signal()
         rows = register(m, "rows", beat.rows, when=accepting)
         left = Signal.like(rows)
         ends = taken & beat.rows.any()
@@ -78,9 +82,11 @@ class DotProduct(wiring.Component):
         with m.If(capture):
             m.d.sync += self.o.valid.eq(1)
 
-        # Their reset values clear the accumulators, which have no reset of their own.
-        clear, hold = Signal(init=1), Signal()
-        m.d.sync += [clear.eq(will_capture), hold.eq(~(in_adders | will_capture))]
+        # The accumulators have no reset of their own, so they are cleared after one.
+        was_reset = Signal(init=1)
+        m.d.sync += was_reset.eq(0)
+        clear = register(m, "clear", will_capture | was_reset)
+        hold = register(m, "hold", ~(in_adders | will_capture | was_reset))
 
         behind: Any = None
         for lane in reversed(range(self._lanes)):

@@ -59,7 +59,8 @@ class Engine(wiring.Component):
         m.d.comb += sequencer.retired.eq(output.retired)
         m.d.sync += commands.idle.eq(sequencer.idle & output.idle)
 
-        cycles, saturations = Signal(32), Signal(32)
+        cycles = Signal(32)
+        saturations = Signal(32)
         with m.If(commands.running):
             m.d.sync += cycles.eq(cycles + 1)
         with m.If(output.saturated):

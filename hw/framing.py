@@ -22,7 +22,8 @@ def _serial_crc(m: Module, byte: Port, start: Port, clear: Port) -> tuple[Port, 
     """
     processor = crc.catalog.CRC32_ETHERNET(data_width=1).create()
     m.submodules.crc = ResetInserter(clear)(processor)
-    index, feeding = Signal(3), Signal()
+    index = Signal(3)
+    feeding = Signal()
     ending = Signal()
     m.d.comb += [processor.data.eq(byte.bit_select(index, 1)), processor.valid.eq(feeding)]
     m.d.sync += [feeding.eq(start | (feeding & ~ending)), ending.eq(index == 6)]
@@ -50,16 +51,20 @@ class FrameReceiver(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         write, read = block_ram(m, "buffer", bits=8, depth=self._depth)
-        head, committed, tail = (
-            Signal(range(self._depth), name=name) for name in ("head", "committed", "tail")
-        )
+        head = Signal(range(self._depth))
+        committed = Signal(range(self._depth))
+        tail = Signal(range(self._depth))
 
         # COBS: a code byte says how far the next one is, and stands for a zero unless the code
         # before it was the longest.
         raw = self.i.p.data
-        byte, left = Signal(8), Signal(8)
+        byte = Signal(8)
+        left = Signal(8)
         is_code = register(m, "is_code", left[1:] == 0)
-        zero_due, decoded, ended, busy = Signal(), Signal(), Signal(), Signal()
+        zero_due = Signal()
+        decoded = Signal()
+        ended = Signal()
+        busy = Signal()
         checksum, last_bit = _serial_crc(m, byte, decoded, ended)
         m.d.comb += self.i.ready.eq(~busy)
         m.d.sync += [decoded.eq(0), ended.eq(0)]
@@ -82,11 +87,11 @@ class FrameReceiver(wiring.Component):
                 m.d.sync += [left.eq(left - 1), decoded.eq(1)]
 
         seen = Signal(1 + CRC_BYTES)  # fills with ones, up to the shortest frame
-        number, expected = Signal(SEQUENCE_BITS), Signal(SEQUENCE_BITS)
+        number = Signal(SEQUENCE_BITS)
+        expected = Signal(SEQUENCE_BITS)
         wanted = Signal()
         full = register(m, "full", (head + 1)[: len(head)] == tail)
-        # The match is a cycle late, which the cycle that `ended` takes makes up for.
-        whole = register(m, "whole", checksum.match_detected & seen[-1] & wanted)
+        whole = register(m, "whole", checksum.match_detected & is_code & seen[-1] & wanted)
         m.d.comb += [write.addr.eq(head), write.data.eq(byte), write.en.eq(decoded)]
         with m.If(decoded):
             m.d.sync += seen.eq(Cat(1, seen))
@@ -130,18 +135,23 @@ class FrameSender(wiring.Component):
         m = Module()
         write, read = block_ram(m, "buffer", bits=8, depth=self.depth)
         head = Signal(range(self.depth), init=1)
-        code_at, tail = Signal(range(self.depth)), Signal(range(self.depth))
+        code_at = Signal(range(self.depth))
+        tail = Signal(range(self.depth))
         code = Signal(8, init=1)
 
         # What goes in next: payload (no bit set), a CRC byte, the closing code, the delimiter.
         trailer = Signal(CRC_BYTES + 2)
         closing, delimiter = trailer[-2], trailer[-1]
         byte = Signal(8)
-        choose, encode, settle, start = Signal(init=1), Signal(), Signal(), Signal()
+        choose = Signal(init=1)
+        encode = Signal()
+        settle = Signal()
+        start = Signal()
         checksum, last_bit = _serial_crc(m, self.i.p.data, start, closing)
         full = register(m, "full", (head + 1)[: len(head)] == tail)
         split = register(m, "split", code == _LONGEST_CODE)
-        is_zero, splitting = Signal(), Signal()
+        is_zero = Signal()
+        splitting = Signal()
 
         following = Mux(trailer.any(), 0, self.i.p.data)
         for k in range(CRC_BYTES):

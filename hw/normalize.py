@@ -40,14 +40,16 @@ class Normalize(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         word = self.i.p.word
-        x, y = Signal(signed(f.VECTOR_BITS)), Signal(signed(f.VECTOR_BITS))
+        x = Signal(signed(f.VECTOR_BITS))
+        y = Signal(signed(f.VECTOR_BITS))
         z = Signal(signed(f.HEADING_BITS))
         step = Signal(range(f.CORDIC_STEPS))
 
         # The job's phase, one-hot.
         phase = Signal(7, init=1)
         heading, reach, rotating, push_x, push_y, _measuring, done = (phase[k] for k in range(7))
-        turning, adding = Signal(), Signal()
+        turning = Signal()
+        adding = Signal()
         m.d.comb += self.i.ready.eq(~turning & ~done)
         taken = self.i.valid & self.i.ready
 

@@ -143,7 +143,10 @@ class OutputStage(wiring.Component):
     def _admit(self, m: Module, polarizer: Polarizer) -> tuple[Port, Port]:
         """Drive `sums.ready`, and return the row and the offset that the next sum belongs to."""
         spec, layer = self._spec, self.layer
-        walking, pending, advance, admit = Signal(), Signal(), Signal(), Signal()
+        walking = Signal()
+        pending = Signal()
+        advance = Signal()
+        admit = Signal()
         current = register(m, "current", layer.p, when=~walking)
         m.d.comb += layer.ready.eq(~walking)
 
@@ -174,7 +177,8 @@ class OutputStage(wiring.Component):
         row: Port = Signal(data.StructLayout({**ROW, **flags}), reset_less=True)
         polarized = word.kind == RowKind.POLARIZED
         emit = (word.kind == RowKind.OUTPUT) & current.emit
-        opened, emitting = Signal(), Signal()
+        opened = Signal()
+        emitting = Signal()
         room = self.sums.valid | ~self.sums.ready
         spaced = ~(self.sums.ready & row.polarized)
         m.d.comb += [

@@ -1,6 +1,7 @@
 """What the blocks are written with: stream ports, registers and a pipeline that stalls as one."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from amaranth import Cat, Const, EnableInserter, Module, Mux, Signal, Value
@@ -17,11 +18,10 @@ def stream_of(fields: Mapping[str, Any]) -> stream.Signature:
     return stream.Signature(data.StructLayout(dict(fields)))
 
 
-def register(m: Module, name: str, value: Any, *, when: Any = 1) -> Port:
+def register(m: Module, name: str, value: Any, *, when: Any = None) -> Port:
     """`value`, one cycle later. It has no reset: a valid bit beside it says when it counts."""
-    shape = value.shape()
-    held = Signal(shape, name=name, reset_less=True)
-    with m.If(when):
+    held = Signal(value.shape(), name=name, reset_less=True)
+    with nullcontext() if when is None else m.If(when):
         m.d.sync += held.eq(value)
     return held
 
@@ -82,7 +82,8 @@ class Pipeline(wiring.Component):
 
     def elaborate(self, platform: Any) -> Any:
         m = Module()
-        advance, free = Signal(), Signal(init=1)
+        advance = Signal()
+        free = Signal(init=1)
         valid = valid_after(m, "valid", self.i.valid & free, self.latency)
         if self.interval == 2:
             m.d.comb += free.eq(~valid[1])

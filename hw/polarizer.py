@@ -94,7 +94,8 @@ class Polarizer(wiring.Component):
         slot = register(m, "slot", self.start.p.slot, when=self.start.ready)
         read_word = Signal(range(SLOT_WORDS))
         write_word = Signal.like(read_word)
-        result, store = Signal(signed(f.VECTOR_BITS), reset_less=True), Signal()
+        result = Signal(signed(f.VECTOR_BITS), reset_less=True)
+        store = Signal()
         word = self._slot_memory(m, Cat(read_word, slot), Cat(write_word, slot), result, store)
         settings: Port = data.StructLayout(slot_settings(spec))
         settings = settings(word[: settings.size])
@@ -104,7 +105,8 @@ class Polarizer(wiring.Component):
         idle, fetch, configure, send_p, send_reach, adding, pushing, keeping, measuring = (
             state[k] for k in range(len(state))
         )
-        axis, decaying = Signal(), Signal()
+        axis = Signal()
+        decaying = Signal()
         advance = state.eq(state.rotate_left(1))
         m.d.comb += [
             self.start.ready.eq(idle),

@@ -32,9 +32,11 @@ class RowSum(Pipeline):
         offset = register(m, "with_offset", (row.sum + row.offset)[: f.SUM_BITS])
 
         minus_x_term = Signal(f.SUM_BITS)
-        with m.If(valid[1] & register(m, "is_last", row.last)):
+        is_last = register(m, "is_last", row.last)
+        is_correction = register(m, "is_correction", row.kind == RowKind.CORRECTION)
+        with m.If(valid[1] & is_last):
             m.d.sync += minus_x_term.eq(0)
-        with m.Elif(valid[1] & register(m, "is_correction", row.kind == RowKind.CORRECTION)):
+        with m.Elif(valid[1] & is_correction):
             m.d.sync += minus_x_term.eq(~offset)  # ~(x - 1) is -x
         corrected = register(m, "corrected", (offset + minus_x_term)[: f.SUM_BITS].as_signed())
 

@@ -74,7 +74,8 @@ class Sequencer(wiring.Component):
         spec, fetch, step = self._spec, self.fetch, self.step
 
         counter = Signal(range(spec.instructions))
-        fetched, read = Signal(), Signal()
+        fetched = Signal()
+        read = Signal()
         word = loaded_memory(
             m,
             self.host,
@@ -91,7 +92,8 @@ class Sequencer(wiring.Component):
         mac, layer, end = views[Opcode.MAC], views[Opcode.LAYER], views[Opcode.STEP]
 
         # Beats of the MAC instruction in hand.
-        left, rows = Signal.like(mac.more_beats), Signal.like(mac.rows)
+        left = Signal.like(mac.more_beats)
+        rows = Signal.like(mac.rows)
         final = Signal(init=1)
         m.d.comb += fetch.p.rows.eq(Mux(final, rows, 0))
         with m.If(fetch.valid & fetch.ready):
@@ -106,7 +108,9 @@ class Sequencer(wiring.Component):
 
         # An instruction is checked in one cycle and carried out in a later one.
         unfinished = Signal(range(4 * WAIT_MAX + 8 * spec.lanes))
-        mac_due, layer_due, end_due = Signal(), Signal(), Signal()
+        mac_due = Signal()
+        layer_due = Signal()
+        end_due = Signal()
         take_mac, take_layer = mac_due & free, layer_due & free
         m.d.comb += read.eq(take_mac | take_layer | end_due | (step.valid & ~fetched))
         with m.If(read):

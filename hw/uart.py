@@ -30,7 +30,9 @@ class UartReceiver(wiring.Component):
         m = Module()
         line = Signal(init=1)
         m.submodules.synchronizer = cdc.FFSynchronizer(self.rx, line, init=1)
-        timer, bit, busy = Signal(range(self._divisor)), Signal(range(10)), Signal()
+        timer = Signal(range(self._divisor))
+        bit = Signal(range(10))
+        busy = Signal()
 
         with m.If(self.o.ready):
             m.d.sync += self.o.valid.eq(0)
@@ -61,10 +63,12 @@ class UartTransmitter(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        timer, tick = Signal(range(self._divisor)), Signal()
+        timer = Signal(range(self._divisor))
+        tick = Signal()
         m.d.sync += [timer.eq(timer + 1), tick.eq(timer == self._divisor - 2)]
         # The stop bit marks the end: once it has left, the register is empty.
-        bits, empty = Signal(9), Signal(init=1)
+        bits = Signal(9)
+        empty = Signal(init=1)
         m.d.sync += empty.eq(bits == 0)
         m.d.comb += self.i.ready.eq(tick & empty)
         with m.If(tick):

@@ -35,3 +35,7 @@ class ToolError(AxoncoreError):
 
 class TimingError(AxoncoreError):
     """A build does not reach its clock."""
+
+
+class MismatchError(AxoncoreError):
+    """An engine's results differ from the golden model's."""

@@ -47,18 +47,24 @@ def random_graph(rng: np.random.Generator) -> Graph:
         if depth and rng.random() < 0.15:
             sources.append(Source(int(rng.integers(1, depth + 1)), delayed=True))
         columns = sum(widths[source.vector] for source in sources)
-        operations.append(_random_dense(rng, tuple(sources), widths[index + 1], columns, hidden))
+        kind = rng.choice(["tanh", "relu", "polarized", "polarized"]) if hidden else None
+        bits = int(rng.choice([8, 8, 16]))
+        operations.append(random_dense(rng, tuple(sources), widths[index + 1], columns, kind, bits))
     return Graph(widths[0], tuple(operations))
 
 
-def _random_dense(
-    rng: np.random.Generator, sources: tuple[Source, ...], rows: int, columns: int, hidden: bool
+def random_dense(
+    rng: np.random.Generator,
+    sources: tuple[Source, ...],
+    rows: int,
+    columns: int,
+    kind: str | None,
+    bits: int,
 ) -> Dense:
-    bits = int(rng.choice([8, 8, 16]))
+    """`kind` is tanh, relu, polarized, or None for a readout."""
     weights = extreme_integers(rng, -f.WEIGHT_MAX[bits] - 1, f.WEIGHT_MAX[bits], rows, columns)
     room = 2 ** (f.SUM_BITS - 1) - 2**f.SHIFT_MAX - int(largest_sums(weights, bits).max())
     offsets = rng.choice([0, min(room, 1 << 16), room], p=[0.3, 0.6, 0.1])
-    kind = rng.choice(["tanh", "relu", "polarized"], p=[0.25, 0.25, 0.5]) if hidden else None
     polarization = None
     if kind == "polarized":
         mu = int(rng.choice([0, 1, rng.integers(0, 0.99 * 2**f.MU_BITS)]))

@@ -30,6 +30,10 @@ class Sequences:
     def starts(self) -> Ints:
         return np.cumsum(self.lengths) - self.lengths
 
+    @cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max())
+
     @property
     def features(self) -> int:
         return int(self.values.shape[1])

@@ -71,7 +71,9 @@ class SimulatedBoard:
         assert requests is not None and answers is not None
         cycles = min(round(timeout_s * self.board.clock_hz), 2**32 - 1)
         try:
-            requests.write(_REQUEST.pack(len(self._outgoing), cycles, self.tracing) + self._outgoing)
+            requests.write(
+                _REQUEST.pack(len(self._outgoing), cycles, self.tracing) + self._outgoing
+            )
             requests.flush()
             count, cycles = _ANSWER.unpack(answers.read(_ANSWER.size))
         except (OSError, struct.error) as error:

@@ -1,0 +1,123 @@
+"""Readers of `.npz` and UCR/UEA `.ts` files."""
+
+import re
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from axoncore.model.errors import DataError
+from axoncore.model.formats import Floats
+
+from .dataset import Dataset, from_arrays
+
+MAX_BYTES = 2 << 30
+"""Of a file, or of the arrays that a compressed one holds."""
+
+
+def read_file(path: Path) -> Dataset:
+    reader = {".npz": _read_npz, ".ts": _read_ts}.get(path.suffix.lower())
+    if reader is None:
+        raise DataError(f"'{path}' is not a .ts or .npz file, which are the kinds axoncore reads.")
+    _check_size(path, path.stat().st_size)
+    return reader(path)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise DataError(f"'{path}' holds more than {MAX_BYTES >> 30} GiB of data; split it up.")
+
+
+def _read_npz(path: Path) -> Dataset:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        with np.load(path) as file:
+            names = list(file)
+            arrays = {}
+            for key in ("x", "y", "lengths"):
+                matches = [key] if key in names else [n for n in names if n.lower() == key]
+                if matches:
+                    arrays[key] = file[matches[0]]
+    except DataError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, MemoryError) as error:
+        cause = "it holds Python objects; pad sequences and add `lengths`"
+        cause = cause if "allow_pickle" in str(error) else str(error)
+        raise DataError(f"'{path}' cannot be read as .npz: {cause}.") from error
+    if "x" not in arrays:
+        raise DataError(
+            f"'{path}' has no array named x, only {', '.join(names) or 'nothing'}; "
+            "save it with numpy.savez(path, x=..., y=...)."
+        )
+    return from_arrays(**arrays, name=f"'{path}'")
+
+
+def _read_ts(path: Path) -> Dataset:
+    """A line is one sequence: commas between steps, colons between features, then the label."""
+    header: dict[str, list[str]] = {}
+    sequences, labels = [], []
+    with path.open(encoding="utf-8-sig") as file:
+        try:
+            lines = [(number, line.strip()) for number, line in enumerate(file, 1)]
+        except UnicodeDecodeError as error:
+            raise DataError(f"'{path}' is not UTF-8 text; save it as UTF-8.") from error
+
+    def is_set(key: str) -> bool:
+        return [word.lower() for word in header.get(key, [])[:1]] == ["true"]
+
+    for number, line in lines:
+        if not line or line[0] in "#%":
+            continue
+        if "@data" not in header:
+            key, *words = line.split()
+            header[key.lower()] = words
+            continue
+        where = f"'{path}', line {number},"
+        columns = line.split(":")
+        if is_set("@classlabel"):
+            labels.append(_declared(columns.pop().strip(), header["@classlabel"][1:], where))
+        elif is_set("@targetlabel"):
+            columns.pop()
+        if is_set("@timestamps"):
+            columns = [",".join(re.findall(r"\(\s*\d+\s*,([^()]*)\)", c)) or c for c in columns]
+        sequences.append(_sequence(columns, where))
+        if sequences[-1].shape[1] != sequences[0].shape[1]:
+            raise DataError(
+                f"{where} has {len(columns)} features, and the first sequence "
+                f"{sequences[0].shape[1]}."
+            )
+    if "@data" not in header:
+        raise DataError(f"'{path}' has no @data line, so it is not a UCR/UEA .ts file.")
+    if not sequences:
+        raise DataError(f"'{path}' has no sequences after @data.")
+    return from_arrays(sequences, labels or None, name=f"'{path}'")
+
+
+def _declared(label: str, declared: list[str], where: str) -> str:
+    """The label as the header spells it."""
+    if label in declared or not declared:
+        return label
+    for name in declared:
+        if name.lower() == label.lower():
+            return name
+    raise DataError(f"{where} ends in '{label[:20]}', which is not one of its @classLabel names.")
+
+
+def _sequence(columns: list[str], where: str) -> Floats:
+    try:
+        features = [np.array(c.replace("?", "nan").split(","), np.float64) for c in columns]
+    except ValueError as error:
+        raise DataError(
+            f"{where} has something other than numbers between commas: {str(error)[:70]}."
+        ) from error
+    if len({len(feature) for feature in features}) != 1:
+        raise DataError(f"{where} needs one or more features, all with the same number of steps.")
+    sequence = np.stack(features, axis=1)
+    # The archive pads its shorter sequences with missing values.
+    present = np.flatnonzero(~np.isnan(sequence).all(axis=1))
+    sequence = sequence[: present[-1] + 1] if len(present) else sequence
+    if not np.isfinite(sequence).all():
+        raise DataError(f"{where} has a missing value, NaN or an infinity; fill it in or drop it.")
+    return sequence

@@ -1,0 +1,118 @@
+"""What the compiler made of a model, and whether it fits each board."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .boards.board import BOARDS
+from .model import formats as f
+from .model.compiler import layer_name
+from .model.errors import FitError
+from .model.golden import Golden
+from .model.layout import lay_out
+from .model.model import Model
+from .targets import data_for
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerReport:
+    name: str
+    kind: str
+    inputs: int
+    neurons: int
+    weight_bits: int
+    largest_weight: float
+    result_bits: int
+    result_step: float
+    result_limit: float
+    calibrated_peak: float | None
+    saturations: int | None
+    """On the data given to `inspect`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    fits: bool
+    reason: str | None
+    usage: dict[str, dict[str, int]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    parameters: int
+    labels: tuple[Any, ...]
+    readout: str
+    input_ranges: list[tuple[float, float]]
+    """For each feature, in its own units: what lies outside is clipped."""
+    clipped_inputs: int | None
+    layers: list[LayerReport]
+    boards: dict[str, Fit]
+    training: dict[str, Any]
+
+
+def inspect(model: Model, data: Any = None) -> Inspection:
+    """Formats, ranges and fit. With `data`, also what saturates on it, layer by layer."""
+    network, compiled = model.network, model.compiled
+    graph = compiled.graph
+    clipped, saturated = None, [None] * len(graph.operations)
+    if data is not None:
+        golden = Golden(graph)
+        inputs, clipped = model.quantise(data_for(model, data).inputs)
+        golden.run(inputs, every_step=False)
+        saturated = [*golden.saturated.tolist(), 0]  # the readout's sum is sized for the worst case
+
+    kinds, largest = [], []
+    for layer in network.layers:
+        recurrent = layer.recurrent_weights is not None
+        kinds.append("polarized " * layer.polarized + "recurrent " * recurrent + layer.activation)
+        weights = np.hstack([layer.weights, *[layer.recurrent_weights] * recurrent])
+        largest.append(np.abs(weights).max())
+    kinds.append(f"linear, {network.readout} state" if model.sequential else "linear")
+    largest.append(np.abs(network.readout_weights).max())
+    steps = [*compiled.layer_steps, compiled.output_step]
+    peaks = [*model.calibration.layer_peaks, None]
+    layers = [
+        LayerReport(
+            name=layer_name(network, index).removeprefix("the "),
+            kind=kinds[index],
+            inputs=graph.widths[index],
+            neurons=op.neurons,
+            weight_bits=op.weight_bits,
+            largest_weight=float(largest[index]),
+            result_bits=f.VALUE_BITS if op.activation else f.SUM_BITS,
+            result_step=steps[index],
+            result_limit=steps[index] * (f.VALUE_MAX if op.activation else 2 ** (f.SUM_BITS - 1)),
+            calibrated_peak=peaks[index],
+            saturations=saturated[index],
+        )
+        for index, op in enumerate(graph.operations)
+    ]
+    low, high = (
+        (model.scaling.mean + limit * compiled.input_steps * model.scaling.deviation).tolist()
+        for limit in (f.VALUE_MIN, f.VALUE_MAX)
+    )
+    return Inspection(
+        parameters=network.parameters,
+        labels=model.labels,
+        readout=network.readout,
+        input_ranges=list(zip(low, high, strict=True)),
+        clipped_inputs=clipped,
+        layers=layers,
+        boards=fit_on_boards(model),
+        training=model.training,
+    )
+
+
+def fit_on_boards(model: Model) -> dict[str, Fit]:
+    fits = {}
+    for name, board in BOARDS.items():
+        try:
+            usage = lay_out(model.compiled.graph, board.spec).usage
+        except FitError as error:
+            fits[name] = Fit(fits=False, reason=str(error), usage={})
+        else:
+            fits[name] = Fit(
+                fits=True, reason=None, usage={k: v._asdict() for k, v in usage.items()}
+            )
+    return fits

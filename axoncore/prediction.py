@@ -1,0 +1,62 @@
+"""Run a model on whole samples or sequences."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .boards.board import Board
+from .data import Dataset
+from .model.formats import Floats
+from .model.model import Model
+from .model.progress import Progress, silent
+from .model.reference import Reference
+from .targets import data_for, open_runner
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    labels: NDArray[Any]
+    outputs: Floats
+    """In real units, with a column for each of the model's labels."""
+    clipped_inputs: int
+    saturations: int
+    """Values inside the network that were clipped where that can change a result."""
+
+    @classmethod
+    def of(cls, model: Model, outputs: Floats, clipped: int, saturations: int) -> "Prediction":
+        return cls(np.array(model.labels)[outputs.argmax(axis=1)], outputs, clipped, saturations)
+
+    def accuracy(self, data: Dataset) -> float | None:
+        """None for data without labels. The label 1 equals the label "1"."""
+        if data.y is None:
+            return None
+        return float(np.mean(self.labels.astype(str) == data.y.astype(str)))
+
+    def agreement(self, other: "Prediction") -> float:
+        return float(np.mean(self.labels == other.labels))
+
+
+def predict(
+    model: Model,
+    data: Any,
+    *,
+    on: str = "golden",
+    board: str | Board = "icebreaker",
+    streams: int = 1,
+    progress: Progress = silent,
+) -> Prediction:
+    """Classify each sample or sequence of `data`, which is whatever `load_data` takes.
+
+    On an engine, `streams` of them are interleaved; the results do not depend on it.
+    """
+    inputs, mean = data_for(model, data).inputs, model.network.readout == "mean"
+    with open_runner(model, on, board, streams, progress) as runner:
+        if isinstance(runner, Reference):
+            steps = runner.run(model.scaling(inputs), every_step=True)
+            return Prediction.of(model, inputs.pool(steps, mean), 0, 0)
+        integers, clipped = model.quantise(inputs)
+        sums = runner.run(integers, every_step=mean)
+        outputs = (inputs.pool(sums, mean) if mean else sums) * model.compiled.output_step
+        return Prediction.of(model, outputs, clipped, runner.saturations)

@@ -1,0 +1,155 @@
+"""Run a model on a stream that arrives in pieces."""
+
+import math
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .boards.board import Board
+from .data.dataset import as_numbers, from_arrays
+from .model import formats as f
+from .model.errors import DataError
+from .model.formats import Floats
+from .model.graph import Registers
+from .model.model import Model
+from .model.network import Layer, LayerState, initial_state
+from .model.reference import Reference
+from .prediction import Prediction
+from .targets import check_features, open_runner
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """All that a stream remembers, in real units, so that it can move between targets."""
+
+    layers: tuple[LayerState, ...]
+    steps: int
+    total: Floats
+    """The sum of the outputs so far, if the readout takes the mean."""
+
+
+class Stream:
+    """A model with its state. Use it in a `with` block, or call `close`."""
+
+    def __init__(self, model: Model, *, on: str = "golden", board: str | Board = "icebreaker"):
+        self.model = model
+        self._resources = ExitStack()
+        self._runner = self._resources.enter_context(open_runner(model, on, board))
+        is_float = isinstance(self._runner, Reference)
+        self._output_step = 1.0 if is_float else model.compiled.output_step
+        self._steps = self._saturations = 0
+        self._total = np.zeros(len(model.labels))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def feed(self, x: Any) -> Prediction:
+        """Advance by one step, or by steps by features, and classify the stream after each."""
+        model, runner = self.model, self._runner
+        steps = np.atleast_2d(as_numbers(x, "The piece"))
+        if steps.ndim != 2:
+            raise DataError(f"The piece has shape {steps.shape}; it must be steps by features.")
+        check_features(steps.shape[1], model.network.inputs, "The piece")
+        if not len(steps):
+            return Prediction.of(model, np.zeros((0, len(model.labels))), 0, 0)
+        inputs = from_arrays(steps, name="The piece").inputs
+
+        sums: Any
+        if isinstance(runner, Reference):
+            sums, clipped = runner.feed(model.scaling(inputs).values), 0
+        else:
+            integers, clipped = model.quantise(inputs)
+            sums = runner.feed(integers.values)
+        if model.sequential and model.network.readout == "mean":
+            totals = np.cumsum(np.vstack([self._total, sums]), axis=0)[1:]
+            sums = totals / (self._steps + 1 + np.arange(len(steps)))[:, None]
+            self._total = totals[-1]
+        self._steps += len(steps)
+        before, self._saturations = self._saturations, runner.saturations
+        return Prediction.of(model, sums * self._output_step, clipped, self._saturations - before)
+
+    def reset(self) -> None:
+        layers = tuple(initial_state(np, layer) for layer in self.model.network.layers)
+        self.state = State(layers, 0, 0 * self._total)
+
+    @property
+    def state(self) -> State:
+        """A copy. Setting a state that was read from an integer target restores it exactly."""
+        runner, model = self._runner, self.model
+        if isinstance(runner, Reference):
+            layers = runner.read_state()
+        else:
+            parts = (model.network.layers, model.compiled.layer_steps, runner.read_state())
+            layers = [real_state(*part) for part in zip(*parts, strict=True)]
+        return State(tuple(layers), self._steps, self._total * self._output_step)
+
+    @state.setter
+    def state(self, state: State) -> None:
+        runner, network = self._runner, self.model.network
+        if len(state.layers) != len(network.layers):
+            raise DataError(
+                f"The state has {len(state.layers)} layers and the model {len(network.layers)}."
+            )
+        layers = [_checked(*pair) for pair in zip(network.layers, state.layers, strict=True)]
+        total = _vector(state.total, len(self._total), "total") / self._output_step
+        if state.steps < 0:
+            raise DataError(f"The state's steps cannot be {state.steps}.")
+        if isinstance(runner, Reference):
+            runner.write_state(layers)
+        else:
+            parts = (network.layers, self.model.compiled.layer_steps, layers)
+            runner.write_state([_registers(*part) for part in zip(*parts, strict=True)])
+            total = np.round(total)
+        self._steps, self._total = state.steps, total
+
+
+def real_state(layer: Layer, step: float, registers: Registers) -> LayerState:
+    """The engine keeps p as an angle, and v divided by eta."""
+    angle = registers.heading * (math.tau / 2**f.HEADING_BITS)
+    unit = 2.0**-f.VECTOR_FRACTION
+    v = registers.v * unit * (layer.eta if layer.mu else 0)
+    p = np.stack([np.cos(angle), np.sin(angle)], axis=-1)
+    return LayerState(registers.a * step, p, v, registers.c * unit)
+
+
+def _registers(layer: Layer, step: float, state: LayerState) -> Registers:
+    if np.abs(state.a / step).max() >= f.VALUE_MAX + 0.5:
+        raise DataError(f"The state's a must lie within +-{f.VALUE_MAX * step:.4g}.")
+    turns = math.atan2(state.p[1], state.p[0]) / math.tau
+    return Registers(
+        a=f.to_fixed(state.a / step),
+        v=f.to_fixed(state.v / layer.eta, f.VECTOR_FRACTION),
+        c=f.to_fixed(state.c, f.VECTOR_FRACTION),
+        heading=np.asarray(f.to_fixed(turns, f.HEADING_BITS) % 2**f.HEADING_BITS),
+    )
+
+
+def _checked(layer: Layer, state: LayerState) -> LayerState:
+    a = _vector(state.a, layer.neurons, "a")
+    if not layer.polarized:
+        return initial_state(np, layer)._replace(a=a)
+    p, v, c = (_vector(getattr(state, name), 2, name) for name in "pvc")
+    if not p.any():
+        raise DataError("The state's p is zero, so it has no direction.")
+    # Rounding can carry either a little past its exact bound.
+    fastest = layer.eta / (1 - layer.mu) if layer.mu else 0
+    for name, vector, longest in (("v", v, fastest), ("c", c, 1)):
+        if math.hypot(*vector) > 1.02 * longest:
+            raise DataError(f"The state's {name} cannot be longer than {longest:.4g}.")
+    length = math.hypot(*p)
+    return LayerState(a, p if math.isclose(length, 1, rel_tol=1e-14) else p / length, v, c)
+
+
+def _vector(values: Any, size: int, name: str) -> Floats:
+    vector = as_numbers(values, f"The state's {name}")
+    if vector.shape != (size,) or not np.isfinite(vector).all():
+        raise DataError(f"The state's {name} must be {size} finite numbers, with no NaN.")
+    return vector.copy()

@@ -1,0 +1,219 @@
+"""Hold an engine against the golden model, integer for integer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .boards.board import Board, find_board
+from .device import Device
+from .link import Link
+from .model.errors import SettingsError
+from .model.formats import Ints
+from .model.golden import Golden
+from .model.graph import Graph, Registers
+from .model.layout import lay_out
+from .model.model import Model
+from .model.progress import Progress, silent
+from .model.random_graph import random_case
+from .model.sequences import Sequences
+from .prediction import predict
+from .targets import ENGINE_TARGETS, MEASURED_ON, check_target, data_for, simulate
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Samples and steps count from 0."""
+
+    what: str
+    target: int
+    golden: int
+    sample: int | None = None
+    step: int | None = None
+    network_seed: int | None = None
+
+    def __str__(self) -> str:
+        places = {"random network": self.network_seed, "sample": self.sample, "step": self.step}
+        place = "".join(f"{name} {at}, " for name, at in places.items() if at is not None)
+        return f"{place}{self.what}: the target has {self.target}, the golden model {self.golden}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    samples: int
+    steps: int
+    mismatches: int
+    """Samples in which any integer differs; a wrong count of saturations adds one."""
+    first_difference: Difference | None
+    saturations: int
+    clipped_inputs: int = 0
+    float_agreement: float | None = None
+    accuracy: float | None = None
+    """Like `float_agreement`, of the target's own decisions."""
+    measured_on: str = MEASURED_ON
+
+
+def verify(
+    model: Model,
+    data: Any,
+    *,
+    on: str = "sim",
+    board: str | Board = "icebreaker",
+    limit: int | None = None,
+    deep: bool = False,
+    streams: int = 1,
+    waveform: str | Path | None = None,
+    progress: Progress = silent,
+) -> Verification:
+    """Compare the outputs of every step of the first `limit` samples.
+
+    `deep` also compares each layer's activations, c, v and p after every step. `waveform` gets
+    the step of the first difference as VCD, or else the very first step.
+    """
+    check_target(on, ENGINE_TARGETS)
+    board, graph, dataset = find_board(board), model.compiled.graph, data_for(model, data)
+    if limit is not None:
+        _check_count("limit", limit)
+        dataset = dataset.take(np.arange(min(limit, len(dataset))))
+    lay_out(graph, board.spec, streams)
+    _check_waveform(waveform)
+    inputs, clipped = model.quantise(dataset.inputs)
+    with simulate(board) as (link, _):
+        result, sums = compare(link, graph, inputs, streams, deep, progress)
+    if waveform:
+        _record(board, Path(waveform), graph, inputs, streams, result.first_difference)
+
+    real = predict(model, dataset, on="float")
+    target = real.of(model, inputs.pool(sums, model.network.readout == "mean"), 0, 0)
+    return replace(
+        result,
+        clipped_inputs=clipped,
+        float_agreement=target.agreement(real),
+        accuracy=target.accuracy(dataset),
+    )
+
+
+def verify_random(
+    networks: int,
+    *,
+    seed: int = 0,
+    on: str = "sim",
+    board: str | Board = "icebreaker",
+    deep: bool = False,
+    waveform: str | Path | None = None,
+    progress: Progress = silent,
+) -> Verification:
+    """Like `verify`, on random networks and inputs. Network k has the seed `seed + k`."""
+    check_target(on, ENGINE_TARGETS)
+    _check_count("The number of networks", networks)
+    _check_waveform(waveform)
+    board = find_board(board)
+    results, first, shown = [], None, None
+    with simulate(board) as (link, _):
+        for own_seed in range(seed, seed + networks):
+            graph, streams, inputs = random_case(np.random.default_rng(own_seed), board.spec)
+            result, _ = compare(link, graph, inputs, streams, deep, silent)
+            results.append(result)
+            if shown is None or (result.first_difference and not first):
+                shown = graph, inputs, streams
+                if result.first_difference:
+                    first = replace(result.first_difference, network_seed=own_seed)
+            progress("Random networks", len(results), networks)
+    if waveform and shown:
+        _record(board, Path(waveform), *shown, first)
+    counts = ("samples", "steps", "mismatches", "saturations")
+    totals: dict[str, Any] = {name: sum(getattr(r, name) for r in results) for name in counts}
+    return Verification(first_difference=first, **totals)
+
+
+def compare(
+    link: Link, graph: Graph, inputs: Sequences, streams: int, deep: bool, progress: Progress
+) -> tuple[Verification, Ints]:
+    """Load a graph and compare it on integer inputs. Also returns the engine's outputs."""
+    device, golden = Device(link, graph, streams=streams, progress=progress), Golden(graph)
+    # At full speed first: stopping after each step, as a deep run does, would hide hazards.
+    got, wanted = device.run(inputs, every_step=True), golden.run(inputs, every_step=True)
+    saturations = device.saturations
+    found: dict[int, Difference] = {}
+    if deep:
+        for difference in _deep_differences(device, inputs, progress):
+            assert difference.sample is not None
+            found.setdefault(difference.sample, difference)
+    wrong = np.add.reduceat((got != wanted).any(axis=1), inputs.starts)
+    for sample in np.flatnonzero(wrong).tolist():
+        rows = slice(inputs.starts[sample], inputs.starts[sample] + inputs.lengths[sample])
+        step, column = np.argwhere(got[rows] != wanted[rows])[0].tolist()
+        pair = int(got[rows][step, column]), int(wanted[rows][step, column])
+        found.setdefault(sample, Difference(f"output {column}", *pair, sample, step))
+
+    differences = [found[sample] for sample in sorted(found)]
+    if saturations != golden.saturations and not differences:
+        differences.append(Difference("saturations", saturations, golden.saturations))
+    return Verification(
+        samples=len(inputs),
+        steps=len(inputs.values),
+        mismatches=len(differences),
+        first_difference=differences[0] if differences else None,
+        saturations=saturations,
+    ), got
+
+
+def _deep_differences(
+    device: Device, inputs: Sequences, progress: Progress
+) -> Iterator[Difference]:
+    """Step through each sample, up to its first difference."""
+    for sample, sequence in enumerate(inputs):
+        golden = Golden(device.graph)
+        device.write_state(golden.read_state())
+        for step in range(len(sequence)):
+            x = sequence[step : step + 1]
+            got, wanted = (
+                _named(device.graph, runner.feed(x)[0], runner.read_state())
+                for runner in (device, golden)
+            )
+            if name := next((name for name in got if (got[name] != wanted[name]).any()), None):
+                at = int(np.argmax(got[name] != wanted[name]))
+                pair = int(got[name][at]), int(wanted[name][at])
+                yield Difference(name.format(at), *pair, sample, step)
+                break
+        progress("Comparing inner state", sample + 1, len(inputs))
+
+
+def _named(graph: Graph, outputs: Ints, state: list[Registers]) -> dict[str, Ints]:
+    """The integers of a step, in the order in which they are computed."""
+    named = {}
+    for number, (op, registers) in enumerate(zip(graph.hidden, state, strict=True), 1):
+        named[f"layer {number}, a[{{}}]"] = registers.a
+        if op.polarization:
+            named[f"layer {number}, c[{{}}]"] = registers.c
+            named[f"layer {number}, v[{{}}]"] = registers.v
+            named[f"layer {number}, p's heading"] = np.atleast_1d(registers.heading)
+    return named | {"output {}": outputs}
+
+
+def _record(
+    board: Board, path: Path, graph: Graph, inputs: Sequences, streams: int, at: Difference | None
+) -> None:
+    """Run a sample up to a step again, and trace that step and the one before it."""
+    sample, step = (at.sample or 0, at.step or 0) if at else (0, 0)
+    first = max(step - 1, 0)
+    with simulate(board, path) as (link, pipe):
+        device = Device(link, graph, streams=streams)
+        device.feed(inputs[sample][:first])
+        pipe.tracing = True
+        device.feed(inputs[sample][first : step + 1])
+
+
+def _check_count(name: str, count: int) -> None:
+    if count < 1:
+        raise SettingsError(f"{name} must be 1 or more, not {count}.")
+
+
+def _check_waveform(path: str | Path | None) -> None:
+    if path is None:
+        return
+    if Path(path).suffix.lower() != ".vcd":
+        raise SettingsError(f"A waveform is written as VCD; end '{path}' in .vcd.")
+    Path(path).touch()

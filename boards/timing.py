@@ -1,0 +1,71 @@
+"""A clock limit for the iCE40's DSP paths, which nextpnr does not really time.
+
+nextpnr gives every DSP port a delay of 0.1 ns. So the design registers operands and totals inside
+the block and wires each port straight to a flip-flop; this module checks that wiring in the routed
+design, adds a margin to those paths, and caps the clock at the data sheet's limit for the block.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from axoncore.model.errors import TimingError
+
+DSP_MARGIN_PS = 5000
+DSP_LIMIT_HZ = 50_000_000
+
+_WIRE = re.compile(r"\(INTERCONNECT (\S+)/(\S+) (\S+)/(\S+) \(\d+:\d+:(\d+)\)")
+_HEAD = re.compile(r'\(CELLTYPE "(\w+)"\)\s*\(INSTANCE ([^\s]*)\)')
+_CLOCK_TO_OUT = re.compile(r"\(IOPATH CLK (\S+) \(\d+:\d+:(\d+)\)")
+_SETUP = re.compile(r"\(SETUPHOLD \(posedge (\S+)\) \(posedge CLK\) \(\d+:\d+:(\d+)\)")
+
+
+@dataclass
+class _Cell:
+    kind: str = ""
+    clock_to_out_ps: dict[str, str] = field(default_factory=dict)
+    setup_ps: dict[str, str] = field(default_factory=dict)
+
+
+def dsp_fmax_hz(sdf: str) -> float:
+    """From nextpnr's SDF file. Raises TimingError if logic lies between a DSP and a flip-flop."""
+    cells = {}
+    for text in sdf.split("(CELL\n"):
+        if head := _HEAD.search(text):
+            arcs = (dict(pattern.findall(text)) for pattern in (_CLOCK_TO_OUT, _SETUP))
+            cells[head[2]] = _Cell(head[1], *arcs)
+
+    paths_ps = []
+    for source, out, sink, pin, wire_ps in _WIRE.findall(sdf):
+        driver, load = cells.get(source, _Cell()), cells.get(sink, _Cell())
+        is_constant = "PACKER_VCC" in source or "PACKER_GND" in source
+        if "ICESTORM_DSP" not in (driver.kind, load.kind) or pin == "CLK" or is_constant:
+            continue
+        if out not in driver.clock_to_out_ps or pin not in load.setup_ps:
+            raise TimingError(
+                f"The DSP path from {source}/{out} to {sink}/{pin} does not join two flip-flops, "
+                "so it cannot be timed; register it."
+            )
+        paths_ps.append(int(driver.clock_to_out_ps[out]) + int(wire_ps) + int(load.setup_ps[pin]))
+    if not paths_ps:
+        raise TimingError("The routed design has no DSP paths to time.")
+    return min(DSP_LIMIT_HZ, 1e12 / (max(paths_ps) + DSP_MARGIN_PS))
+
+
+def working_dsps(netlist: dict[str, Any]) -> int:
+    """How many DSPs of a yosys JSON module have live operands.
+
+    Raises TimingError for one that is not registered inside, as `dsp_fmax_hz` takes for granted.
+    """
+    registered = {"A_REG": 1, "B_REG": 1, "TOPOUTPUT_SELECT": 1, "BOTOUTPUT_SELECT": 1}
+    working = 0
+    for name, cell in netlist["cells"].items():
+        if cell["type"] != "SB_MAC16":
+            continue
+        # yosys writes a constant as a string and a net as a number.
+        live = {p for p, bits in cell["connections"].items() if any(type(b) is int for b in bits)}
+        settings = {key: int(cell["parameters"].get(key, "0"), 2) for key in registered}
+        if settings != registered or "CLK" not in live:
+            raise TimingError(f"The DSP {name} does not register its operands and its result.")
+        working += {"A", "B", "O"} <= live
+    return working

@@ -1,0 +1,79 @@
+"""A trained model: the float network, its input scaling and labels, and its integer form."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .calibration import calibrate
+from .compiler import Calibration, Compiled, lower
+from .formats import Floats
+from .network import Network
+from .sequences import Sequences
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Turns raw inputs into standard scores."""
+
+    mean: Floats
+    deviation: Floats
+
+    @classmethod
+    def fit(cls, values: Floats) -> "Scaling":
+        """A feature that never varies is only centred."""
+        constant = values.max(axis=0) == values.min(axis=0)
+        size = np.where(constant, 1, np.abs(values).max(axis=0))  # keeps the squares in range
+        scaled = values / size
+        mean = np.where(constant, values[0], scaled.mean(axis=0) * size)
+        return cls(mean, np.where(constant, 1, scaled.std(axis=0) * size))
+
+    def __call__(self, inputs: Sequences) -> Sequences:
+        return Sequences((inputs.values - self.mean) / self.deviation, inputs.lengths)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Model:
+    network: Network
+    scaling: Scaling
+    calibration: Calibration
+    labels: tuple[str, ...] | tuple[int, ...]
+    """The class of each output."""
+    sequential: bool
+    """Whether it classifies sequences, and not the rows of a table."""
+    training: dict[str, Any] = field(default_factory=dict)
+    """The settings and scores of its training, for the record."""
+    compiled: Compiled = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "compiled", lower(self.network, self.calibration))
+
+    def __repr__(self) -> str:
+        shape = "-".join(map(str, self.compiled.graph.widths))
+        return f"<Model {shape}, {self.network.parameters} parameters>"
+
+    @classmethod
+    def compile(
+        cls,
+        network: Network,
+        scaling: Scaling,
+        inputs: Sequences,
+        *,
+        weight_bits: int | None = None,
+        **details: Any,
+    ) -> "Model":
+        """Calibrate a float network on raw `inputs`. `details` are the remaining fields."""
+        calibration = calibrate(network, scaling(inputs), weight_bits)
+        return cls(network=network, scaling=scaling, calibration=calibration, **details)
+
+    def quantise(self, inputs: Sequences) -> tuple[Sequences, int]:
+        """Raw inputs as integers, and how many of them were clipped."""
+        values, clipped = self.compiled.quantise(self.scaling(inputs).values)
+        return Sequences(values, inputs.lengths), clipped
+
+    def save(self, path: str | Path) -> None:
+        """Write the model file. An interrupted write leaves any earlier file as it was."""
+        from .model_file import save
+
+        save(self, Path(path))

@@ -1,0 +1,161 @@
+"""The model file: safetensors, with a JSON description in its metadata. See docs/model-file.md."""
+
+import hashlib
+import os
+import uuid
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from .compiler import Calibration
+from .errors import ModelFileError
+from .formats import Floats
+from .model import Model, Scaling
+from .network import Layer, Network
+
+VERSION = 1
+
+_LAYER_ARRAYS = ("weights", "bias", "recurrent_weights", "directions", "alpha")
+
+
+class _LayerEntry(msgspec.Struct):
+    activation: Literal["tanh", "relu"]
+    eta: float
+    mu: float
+    peak: float
+    weight_bits: Literal[8, 16]
+
+
+class _Description(msgspec.Struct):
+    layers: list[_LayerEntry]
+    readout: Literal["last", "mean"]
+    readout_weight_bits: Literal[8, 16]
+    labels: list[Any]
+    sequential: bool
+    training: dict[str, Any]
+
+
+def save(model: Model, path: Path) -> None:
+    network, calibration = model.network, model.calibration
+    arrays = {
+        "input.mean": model.scaling.mean,
+        "input.deviation": model.scaling.deviation,
+        "input.peaks": calibration.input_peaks,
+        "readout.weights": network.readout_weights,
+        "readout.bias": network.readout_bias,
+    }
+    entries = []
+    for index, layer in enumerate(network.layers):
+        arrays |= {f"layers.{index}.{name}": getattr(layer, name) for name in _LAYER_ARRAYS}
+        entries.append(
+            {
+                "activation": layer.activation,
+                "eta": float(layer.eta),
+                "mu": float(layer.mu),
+                "peak": calibration.layer_peaks[index],
+                "weight_bits": calibration.weight_bits[index],
+            }
+        )
+    tensors = {k: np.ascontiguousarray(v, "<f8") for k, v in arrays.items() if v is not None}
+    description = msgspec.json.encode(
+        {
+            "layers": entries,
+            "readout": network.readout,
+            "readout_weight_bits": calibration.weight_bits[-1],
+            "labels": model.labels,
+            "sequential": model.sequential,
+            "training": model.training,
+        }
+    ).decode()
+    metadata = {
+        "format": "axoncore",
+        "version": str(VERSION),
+        "description": description,
+        "sha256": _digest(description, tensors),
+    }
+    _write_atomically(path, safetensors.numpy.save(tensors, metadata))
+
+
+def load(path: str | Path) -> Model:
+    """Read a model file, and compile the float model in it."""
+    path = Path(path)
+    if not path.is_file():
+        raise ModelFileError(f"There is no model file '{path}'; `axoncore train` makes one.")
+    damaged = f"The model file '{path}' is damaged ({{}}); restore it or train again."
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != "axoncore":
+                raise ModelFileError(f"'{path}' is damaged, or is not an axoncore model file.")
+            if int(metadata["version"]) > VERSION:
+                raise ModelFileError(
+                    f"'{path}' has format version {metadata['version']}, and this axoncore reads "
+                    f"up to {VERSION}; upgrade axoncore."
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if metadata["sha256"] != _digest(metadata["description"], tensors):
+            raise ModelFileError(damaged.format("its checksum does not match"))
+        return _model(msgspec.json.decode(metadata["description"], type=_Description), tensors)
+    except safetensors.SafetensorError as error:
+        raise ModelFileError(
+            f"'{path}' is damaged, cut short or not a model file ({error}); "
+            "restore it or train again."
+        ) from error
+    except (KeyError, ValueError, TypeError, IndexError, msgspec.DecodeError) as error:
+        raise ModelFileError(damaged.format(f"bad entry: {error}")) from error
+
+
+def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
+    entries = description.layers
+    layers = tuple(
+        Layer(
+            activation=entry.activation,
+            eta=entry.eta,
+            mu=entry.mu,
+            **{name: tensors.get(f"layers.{index}.{name}") for name in _LAYER_ARRAYS},
+        )
+        for index, entry in enumerate(entries)
+    )
+    return Model(
+        network=Network(
+            layers=layers,
+            readout_weights=tensors["readout.weights"],
+            readout_bias=tensors["readout.bias"],
+            readout=description.readout,
+        ),
+        scaling=Scaling(tensors["input.mean"], tensors["input.deviation"]),
+        calibration=Calibration(
+            input_peaks=tensors["input.peaks"],
+            layer_peaks=tuple(entry.peak for entry in entries),
+            weight_bits=(*(e.weight_bits for e in entries), description.readout_weight_bits),
+        ),
+        labels=tuple(description.labels),
+        sequential=description.sequential,
+        training=description.training,
+    )
+
+
+def _digest(description: str, tensors: dict[str, Floats]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype.str} {list(tensor.shape)}".encode() + tensor.tobytes())
+    return digest.hexdigest()
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    target = path.resolve()
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise ModelFileError(f"Cannot write '{path}': {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)

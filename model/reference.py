@@ -1,0 +1,47 @@
+"""The float reference: a network's equations, evaluated in float64."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .formats import Floats, Ints
+from .network import LayerState, Network, initial_state, step
+from .sequences import Sequences
+
+_BATCH = 1024
+
+
+class Reference:
+    """Does what `Golden` does, on standardised inputs and in real units."""
+
+    saturations = 0
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._state = [initial_state(np, layer) for layer in network.layers]
+
+    def run(self, sequences: Sequences, *, every_step: bool) -> Floats:
+        outputs = np.empty((len(sequences.values), len(self.network.readout_bias)))
+        for rows, result, _ in self.trace(sequences):
+            outputs[rows] = result
+        return outputs if every_step else sequences.pool(outputs, mean=False)
+
+    def trace(self, sequences: Sequences) -> Iterator[tuple[Ints, Floats, list[LayerState]]]:
+        for batch in sequences.batches(_BATCH):
+            state = [initial_state(np, layer, _BATCH) for layer in self.network.layers]
+            for rows in batch:
+                state = [LayerState(*(part[: len(rows)] for part in layer)) for layer in state]
+                outputs, state = step(np, self.network, state, sequences.values[rows])
+                yield rows, outputs, state
+
+    def feed(self, steps: Floats) -> Floats:
+        outputs = np.empty((len(steps), len(self.network.readout_bias)))
+        for index, x in enumerate(steps):
+            outputs[index], self._state = step(np, self.network, self._state, x)
+        return outputs
+
+    def read_state(self) -> list[LayerState]:
+        return [LayerState(*map(np.copy, layer)) for layer in self._state]
+
+    def write_state(self, state: list[LayerState]) -> None:
+        self._state = state

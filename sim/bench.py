@@ -1,0 +1,111 @@
+"""Test a block with streams `i` and `o` in cocotb, on Verilator."""
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cocotb_tools.config
+from amaranth import Value
+from amaranth.back import rtlil
+from amaranth.lib import data
+from cocotb_tools.check_results import get_results
+from cocotb_tools.runner import get_runner
+
+from axoncore.boards.tools import cached, tool_version
+from axoncore.model.errors import MismatchError
+
+from .verilator import cell_models, find_verilator
+
+Item = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The cycle in which each item passed, in the run without gaps or stalls."""
+
+    inputs: list[int]
+    outputs: list[int]
+
+
+def check_block(
+    block: Any,
+    inputs: Sequence[Item],
+    outputs: Sequence[Item],
+    *,
+    seed: int = 0,
+    stalls: bool = True,
+    patience: int = 1000,
+    waveform: Path | None = None,
+) -> Timing:
+    """Raise MismatchError unless `inputs` give exactly `outputs`, and nothing after them.
+
+    Items map payload fields to integers; a field that an output leaves out is not compared. The
+    block runs at full speed, then with seeded gaps and `stalls`, each time after a reset that cut
+    a run short. It has hung if nothing moves for `patience` cycles.
+    """
+    program = _build(block, tracing=waveform is not None)
+    fields = _fields(block.o.p.shape())
+    job = {
+        "inputs": [block.i.p.shape().const(item).as_bits() for item in inputs],
+        "input_bits": block.i.p.shape().size,
+        "outputs": [{name: int(value) for name, value in item.items()} for item in outputs],
+        "fields": fields,
+        "seed": seed,
+        "stalls": stalls,
+        "patience": patience,
+    }
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "job.json").write_text(json.dumps(job))
+        results, log, report = (folder / file for file in ("results.xml", "log", "report.json"))
+        try:
+            get_runner("verilator").test(
+                test_module="axoncore.sim.stream_test",
+                hdl_toplevel="top",
+                hdl_toplevel_lang="verilog",
+                build_dir=program,
+                test_dir=folder,
+                results_xml=str(results),
+                log_file=log,
+                test_args=["--trace", "--trace-file", str(waveform.resolve())] if waveform else [],
+                plusargs=["+verilator+rand+reset+2", f"+verilator+seed+{seed + 1}"],
+            )
+            passed = get_results(results) == (1, 0)
+        except (SystemExit, RuntimeError):  # how cocotb's runner reports a failure
+            passed = False
+        found = json.loads(report.read_text()) if report.exists() else {}
+        if not passed:
+            raise MismatchError(found.get("failure") or log.read_text())
+        return Timing(**found)
+
+
+def _fields(layout: data.Layout) -> dict[str, tuple[int, int, bool]]:
+    return {str(name): (f.offset, f.width, getattr(f.shape, "signed", False)) for name, f in layout}
+
+
+def _build(block: Any, tracing: bool) -> Path:
+    ports = {
+        f"{side}_{name}": (Value.cast(getattr(getattr(block, side), name)), None)
+        for side in "io"
+        for name in ("valid", "ready", "payload")
+    }
+    design = rtlil.convert(block, ports=ports, emit_src=False)
+    verilator, libraries = find_verilator(), cocotb_tools.config.libs_dir
+    arguments = [
+        *("--vpi", "--public-flat-rw", *["--trace"] * tracing),
+        *("-LDFLAGS", f"-Wl,-rpath,'{libraries}' -L'{libraries}' -lcocotbvpi_verilator"),
+        # Python is the slow side, so a quick compile is worth more than a quick model.
+        *("-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0", "main.cpp"),
+    ]
+    main = (cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp").read_text()
+
+    def make(folder: Path) -> None:
+        (folder / "design.il").write_text(design)
+        (folder / "main.cpp").write_text(main)
+        verilator.build(folder, arguments, "top")
+
+    inputs = [design, main, arguments, cell_models(), verilator.version, tool_version("yosys")]
+    return cached("benches", inputs, make)

@@ -1,0 +1,70 @@
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+import axoncore
+from axoncore.boards.board import ICEBREAKER
+from axoncore.cli import main
+from axoncore.sim.bench import check_block
+from axoncore.targets import simulate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--waveform", type=Path, help="write a block's cocotb test to this VCD file")
+    parser.addoption("--seed", type=int, default=0, help="seed of the tests' random values")
+
+
+@pytest.fixture
+def rng(request):
+    return np.random.default_rng(request.config.getoption("seed"))
+
+
+@pytest.fixture
+def check(request):
+    option = request.config.getoption
+    return partial(check_block, seed=option("seed"), waveform=option("waveform"))
+
+
+@pytest.fixture
+def link():
+    with simulate(ICEBREAKER) as (link, _):
+        yield link
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run a command line in an empty folder, and check its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, words)), stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def vowels():
+    return axoncore.load_data("japanese-vowels:test")
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    """Two polarized layers with momentum and a mean readout: every kind of state there is."""
+    settings = {"hidden": [11, 6], "mu": 0.6, "eta": 0.3, "readout": "mean", "epochs": 10}
+    return axoncore.train("polarized", "japanese-vowels", **settings)
+
+
+@pytest.fixture(scope="session")
+def small_model_file(small_model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "small.axon"
+    small_model.save(path)
+    return path

@@ -1,0 +1,28 @@
+import numpy as np
+
+from axoncore.hw.centroid import Centroid
+from axoncore.model import arithmetic as arith
+from axoncore.model import formats as f
+from axoncore.model.random_graph import extreme_integers
+
+from .items import items
+
+LARGEST = 2**f.TANH_FRACTION - 1
+
+
+def test_centroid(check, rng):
+    layers = [(np.zeros(5, int), np.arange(5))]  # silent
+    layers += [(np.full(256, a), np.full(256, d)) for a, d in ((LARGEST, 0), (-LARGEST, 768))]
+    layers += [(np.array([1]), np.array([512])), (np.array([900, -900]), np.array([100, 612]))]
+    for size in rng.choice([1, 2, 3, 10, 48], 60):
+        a = extreme_integers(rng, -LARGEST, LARGEST, size) >> rng.choice([0, 0, 9])
+        layers.append((a, rng.integers(0, 2**f.DIRECTION_BITS, size)))
+    neurons, wanted = [], []
+    for a, direction in layers:
+        neurons += items(a=a, direction=direction, last=np.arange(len(a)) == len(a) - 1)
+        wanted += items(c=arith.centroid(a, direction))
+
+    timing = check(Centroid(neurons=256), neurons, wanted)
+
+    assert timing.inputs[:5] == [0, 2, 4, 6, 8]
+    assert timing.outputs[:2] == [8 + Centroid.latency, 8 + Centroid.latency + 17]

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from axoncore.hw.dot import DotProduct
+from axoncore.model import arithmetic as arith
+from axoncore.model import formats as f
+from axoncore.model.random_graph import extreme_integers
+
+from .items import items, signed_values
+
+
+def group(x, weights, rows):
+    """The beats of one group, and its sums: the golden product plus Winograd's two terms."""
+    pairs = len(x) // 2
+    beats = items(
+        x0=x[::2],
+        x1=x[1::2],
+        w0=weights[:, ::2].T,
+        w1=weights[:, 1::2].T,
+        rows=[0] * (pairs - 1) + [rows],
+    )
+    extra = x[::2] @ x[1::2] + (weights[:, ::2] * weights[:, 1::2]).sum(axis=1)
+    return beats, items(sum=arith.signed(arith.dot(x, weights) + extra, f.SUM_BITS)[:rows])
+
+
+@pytest.mark.parametrize(("cells", "lanes"), [("ice40", 8), ("portable", 4)])
+def test_sums_equal_the_golden_product(check, rng, cells, lanes):
+    cases = [(np.full(52, 7), np.ones((lanes, 52), int), lanes)] * 2
+    for x in (f.VALUE_MIN, f.VALUE_MAX):
+        cases += [(np.full(16, x), np.full((lanes, 16), w), lanes) for w in (-128, 127)]
+    for columns in 2 * rng.choice([1, 1, 2, 3, 9, 30], 120):
+        x = extreme_integers(rng, f.VALUE_MIN, f.VALUE_MAX, columns)
+        cases.append((x, signed_values(rng, 8, lanes, columns), int(rng.integers(1, lanes + 1))))
+    beats, sums = zip(*(group(*case) for case in cases), strict=True)
+
+    block = DotProduct(lanes=lanes, cells=cells)
+    timing = check(block, [b for bs in beats for b in bs], [s for ss in sums for s in ss])
+
+    assert timing.inputs[:52] == [*range(26), *range(27, 53)]
+    assert timing.outputs[:lanes] == [25 + block.latency + lane for lane in range(lanes)]

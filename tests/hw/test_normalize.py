@@ -1,0 +1,33 @@
+import numpy as np
+
+from axoncore.hw.normalize import Normalize
+from axoncore.model import arithmetic as arith
+from axoncore.model import formats as f
+
+from .items import items
+
+ONE, TURN = 2**f.VECTOR_FRACTION, 2**f.HEADING_BITS
+
+
+def job(heading, length, push):
+    push = complex(push) * ONE
+    return [heading, round(length * ONE / f.CORDIC_GAIN), round(push.real), round(push.imag)]
+
+
+def test_normalize(check, rng):
+    # Sums of zero, or nearly: no push and no reach, or a push straight against p.
+    short = [job(12345, 0, 0), job(0, 1, -1), job(TURN // 4, 1, -1j), job(77, 0, 0.002j)]
+    jobs = [job(77, 0, 0.003j), job(77, 0, -0.003)]
+    for heading in np.add.outer(np.arange(4) * TURN // 4, [-1, 0]).ravel() % TURN:
+        along = np.exp(2j * np.pi * heading / TURN)
+        jobs += [job(heading, f.VECTOR_LENGTH_MAX - 100, 100 * along * way) for way in (1, 1j)]
+    for length, push in rng.choice([0.1, 1, 3, 150], (50, 2)):
+        jobs.append(job(rng.integers(TURN), length, push * np.exp(2j * np.pi * rng.random())))
+
+    assert [arith.normalize(*words) for words in short] == [words[0] for words in short]
+    wanted = [{"short": 1}] * len(short)
+    wanted += [{"short": 0, "heading": arith.normalize(*map(int, words))} for words in jobs]
+    timing = check(Normalize(), items(word=np.ravel(short + jobs)), wanted)
+
+    assert timing.outputs[0] - timing.inputs[3] == Normalize.latency
+    assert timing.inputs[4] == 79
