@@ -127,7 +127,7 @@ class Device:
             chunk = table.values[done : done + steps * live]
             yield from self._advance([chunk[k::live] for k in range(live)], range(live), True)
             done += len(chunk)
-            self._progress("Running", done, len(table))
+            self._progress("Running on the engine", done, len(table))
 
     def _plan_sequences(
         self, sequences: Sequences, every_step: bool, emitted: list[Ints]
@@ -140,7 +140,7 @@ class Device:
         at, left = np.zeros((2, self.image.streams), np.int64)
         done = 0
         while done < len(sequences.values):
-            for stream in np.flatnonzero(left == 0):
+            for stream in np.flatnonzero(left == 0).tolist():
                 if following := next(waiting, None):
                     at[stream], left[stream] = following
                     yield from self._reset(stream)
@@ -154,7 +154,7 @@ class Device:
             at[live] += steps
             left[live] -= steps
             done += steps * int(live.sum())
-            self._progress("Running", done, len(sequences.values))
+            self._progress("Running on the engine", done, len(sequences.values))
 
     def _advance(
         self, inputs: list[Ints], emit: Iterable[int], every_step: bool
@@ -192,7 +192,7 @@ class Device:
 
     def _address(self, operation: int, stream: int) -> int:
         """Where the latest step left an operation's activations."""
-        return self.image.values.address(operation + 1, self._phase - 1, int(stream))
+        return self.image.values.address(operation + 1, self._phase - 1, stream)
 
     def _outputs(self, replies: bytes) -> Ints:
         return np.frombuffer(replies, "<i4").astype(np.int64).reshape(-1, self.graph.outputs)

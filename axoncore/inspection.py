@@ -55,7 +55,8 @@ def inspect(model: Model, data: Any = None) -> Inspection:
     """Formats, ranges and fit. With `data`, also what saturates on it, layer by layer."""
     network, compiled = model.network, model.compiled
     graph = compiled.graph
-    clipped, saturated = None, [None] * len(graph.operations)
+    clipped = None
+    saturated: list[int | None] = [None] * len(graph.operations)
     if data is not None:
         golden = Golden(graph)
         inputs, clipped = model.quantise(data_for(model, data).inputs)

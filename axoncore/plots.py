@@ -47,7 +47,6 @@ def plot_paths(model: Model, data: Any, path: str | Path) -> None:
         axes.set_title(f"class {label} ({len(members)} {dataset.noun}s)", parse_math=False)
         axes.set_ylim(0, inputs.longest + 1)
         axes.set_xticks(np.arange(4) * math.pi / 2)
-        axes.locator_params(axis="y", nbins=3)
         axes.tick_params(labelsize=8, labelcolor="0.35", pad=0)
         axes.grid(alpha=0.4)
     figure.suptitle(

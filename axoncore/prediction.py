@@ -10,7 +10,7 @@ from .boards.board import Board
 from .data import Dataset
 from .model.formats import Floats
 from .model.model import Model
-from .model.progress import Progress, silent
+from .model.progress import Progress, log, silent
 from .model.reference import Reference
 from .targets import data_for, open_runner
 
@@ -28,14 +28,26 @@ class Prediction:
     def of(cls, model: Model, outputs: Floats, clipped: int, saturations: int) -> "Prediction":
         return cls(np.array(model.labels)[outputs.argmax(axis=1)], outputs, clipped, saturations)
 
-    def accuracy(self, data: Dataset) -> float | None:
-        """None for data without labels. The label 1 equals the label "1"."""
-        if data.y is None:
-            return None
-        return float(np.mean(self.labels.astype(str) == data.y.astype(str)))
-
     def agreement(self, other: "Prediction") -> float:
         return float(np.mean(self.labels == other.labels))
+
+
+def accuracy(model: Model, result: Prediction, data: Dataset) -> float | None:
+    """None for data without labels.
+
+    Labels are compared as text, and in any letter case unless that tells two of the model's apart.
+    """
+    if data.y is None:
+        return None
+    known, got, wanted = (np.asarray(y).astype(str) for y in (model.labels, result.labels, data.y))
+    if len(set(np.strings.lower(known))) == len(known):
+        known, got, wanted = map(np.strings.lower, (known, got, wanted))
+    if len(unknown := data.y[~np.isin(wanted, known)]):
+        log.warning(
+            "%d %ss have a label that the model does not know, such as '%s'; they count as wrong.",
+            *(len(unknown), data.noun, unknown[0]),
+        )
+    return float(np.mean(got == wanted))
 
 
 def predict(
@@ -58,5 +70,5 @@ def predict(
             return Prediction.of(model, inputs.pool(steps, mean), 0, 0)
         integers, clipped = model.quantise(inputs)
         sums = runner.run(integers, every_step=mean)
-        outputs = (inputs.pool(sums, mean) if mean else sums) * model.compiled.output_step
+        outputs: Any = (inputs.pool(sums, mean) if mean else sums) * model.compiled.output_step
         return Prediction.of(model, outputs, clipped, runner.saturations)

@@ -76,9 +76,9 @@ def open_runner(
 ) -> Iterator[Runner]:
     on, board, graph = check_target(on, TARGETS), find_board(board), model.compiled.graph
     if on == "float":
-        yield Reference(model.network)
+        yield Reference(model.network, progress)
     elif on == "golden":
-        yield Golden(graph)
+        yield Golden(graph, progress)
     else:
         lay_out(graph, board.spec, streams)  # refuse a misfit before compiling a simulator
         with simulate(board) as (link, _):

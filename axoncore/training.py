@@ -12,7 +12,7 @@ from .model.errors import DataError
 from .model.model import Model, Scaling
 from .model.progress import Progress, log, silent
 from .model.settings import Settings, make_settings
-from .prediction import predict
+from .prediction import accuracy, predict
 from .targets import check_shape
 
 MAX_CLASSES = 4096
@@ -58,6 +58,7 @@ def train_with(settings: Settings, data: Any, test: Any, progress: Progress) -> 
         scaling,
         training.inputs,
         weight_bits=None if settings.weight_bits == "auto" else settings.weight_bits,
+        progress=progress,
         labels=tuple(labels.tolist()),
         sequential=training.sequential,
     )
@@ -68,10 +69,12 @@ def train_with(settings: Settings, data: Any, test: Any, progress: Progress) -> 
     }
     record |= dict.fromkeys(("accuracy", "float_accuracy", "float_agreement"))
     if len(held_out):
-        integer, real = (predict(model, held_out, on=on) for on in ("golden", "float"))
+        integer, real = (
+            predict(model, held_out, on=on, progress=progress) for on in ("golden", "float")
+        )
         record |= {
-            "accuracy": integer.accuracy(held_out),
-            "float_accuracy": real.accuracy(held_out),
+            "accuracy": accuracy(model, integer, held_out),
+            "float_accuracy": accuracy(model, real, held_out),
             "float_agreement": integer.agreement(real),
         }
     return replace(model, training=record)

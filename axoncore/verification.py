@@ -19,7 +19,7 @@ from .model.model import Model
 from .model.progress import Progress, silent
 from .model.random_graph import random_case
 from .model.sequences import Sequences
-from .prediction import predict
+from .prediction import Prediction, accuracy, predict
 from .targets import ENGINE_TARGETS, MEASURED_ON, check_target, data_for, simulate
 
 
@@ -85,13 +85,13 @@ def verify(
     if waveform:
         _record(board, Path(waveform), graph, inputs, streams, result.first_difference)
 
-    real = predict(model, dataset, on="float")
-    target = real.of(model, inputs.pool(sums, model.network.readout == "mean"), 0, 0)
+    real = predict(model, dataset, on="float", progress=progress)
+    target = Prediction.of(model, inputs.pool(sums, model.network.readout == "mean"), 0, 0)
     return replace(
         result,
         clipped_inputs=clipped,
         float_agreement=target.agreement(real),
-        accuracy=target.accuracy(dataset),
+        accuracy=accuracy(model, target, dataset),
     )
 
 

@@ -19,7 +19,10 @@ from .top import TOP, design_hash, elaborate
 SEEDS = 8
 """Placements to try. The lowest seed that meets timing wins, so builds are repeatable."""
 
-_SYNTHESIS = f"read_rtlil {TOP}.il; {UNDEFINED_COLLISIONS}; synth_ice40 -device u -top {TOP} -json {TOP}.json"
+_SYNTHESIS = (
+    f"read_rtlil {TOP}.il; {UNDEFINED_COLLISIONS}; "
+    f"synth_ice40 -device u -top {TOP} -json {TOP}.json"
+)
 _PLACEMENT = ["--up5k", "--package", "sg48", "--timing-allow-fail"]
 _RESOURCES = {
     "cells": "ICESTORM_LC",
@@ -101,9 +104,9 @@ def build(board: str | Board, folder: str | Path | None = None, *, seeds: int = 
 def _synthesise(board: Board, design: int) -> Path:
     def make(folder: Path) -> None:
         log.info("Synthesising the %s design", board.name)
-        plan = elaborate(board, design)
-        for name in (f"{TOP}.il", f"{TOP}.pcf"):
-            (folder / name).write_text(str(plan.files[name]))
+        rtlil, constraints = elaborate(board, design)
+        (folder / f"{TOP}.il").write_text(rtlil)
+        (folder / f"{TOP}.pcf").write_text(constraints)
         run_tool("yosys", ["-q", "-l", "yosys.log", "-p", _SYNTHESIS], folder)
 
     return cached("netlists", [board, design, _SYNTHESIS, tool_version("yosys")], make)

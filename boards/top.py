@@ -2,10 +2,9 @@
 
 import hashlib
 import pkgutil
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import ClockDomain, Elaboratable, Module
-from amaranth.build.run import BuildPlan
 from amaranth.lib import io
 
 from axoncore.hw.clocking import Ice40Clock
@@ -33,20 +32,25 @@ class Top(Elaboratable):
         )
         m.submodules.core = core = SerialEngine(self._identity, baud=board.baud, cells="ice40")
         uart = platform.request("uart", dir="-")
-        m.submodules.rx = rx = io.Buffer("i", uart.rx)
-        m.submodules.tx = tx = io.Buffer("o", uart.tx)
+        m.submodules.rx = rx = io.Buffer(io.Direction.Input, uart.rx)
+        m.submodules.tx = tx = io.Buffer(io.Direction.Output, uart.tx)
         m.d.comb += [core.rx.eq(rx.i), tx.o.eq(core.tx)]
         return m
 
 
-def elaborate(board: Board, design: int) -> BuildPlan:
-    """The RTLIL and the pin constraints of a top level that reports `design` as its hash."""
+class Design(NamedTuple):
+    rtlil: str
+    constraints: str
+
+
+def elaborate(board: Board, design: int) -> Design:
+    """The top level that reports `design` as its hash."""
     platform = pkgutil.resolve_name(board.platform)()
     # Source paths would make the hash, and the placement, depend on where axoncore is installed.
-    return platform.prepare(Top(board, design), TOP, emit_src=False)
+    files = platform.prepare(Top(board, design), TOP, emit_src=False).files
+    return Design(files[f"{TOP}.il"], files[f"{TOP}.pcf"])
 
 
 def design_hash(board: Board) -> int:
     """32 bits that follow from the elaborated RTL, so that any change to its logic shows."""
-    rtlil = str(elaborate(board, 0).files[f"{TOP}.il"])
-    return int.from_bytes(hashlib.sha256(rtlil.encode()).digest()[:4])
+    return int.from_bytes(hashlib.sha256(repr(elaborate(board, 0)).encode()).digest()[:4])

@@ -1,11 +1,11 @@
 """The two pipelines that turn a neuron's z into its activation."""
 
 from amaranth import Cat, Const, Module, Mux, signed
-from amaranth.lib import memory
 
 from axoncore.model import formats as f
 
 from . import multiplier
+from .memories import lookup_table
 from .pipeline import Pipeline, Port, delay, invert_if, out_of_range, register
 
 
@@ -56,10 +56,7 @@ class Activation(Pipeline):
         step = register(m, "step", (halves[:near] + 1)[1:])
         far = register(m, "far", halves[near:].any()) | step[-1]
 
-        m.submodules.table = table = memory.Memory(
-            shape=f.TANH_FRACTION, depth=len(f.TANH_TABLE), init=f.TANH_TABLE.tolist()
-        )
-        entry = table.read_port()
+        entry = lookup_table(m, "tanh_table", f.TANH_TABLE)
         with m.If(far):
             m.d.comb += entry.addr.eq(-1)
         with m.Elif(step[8]):

@@ -3,9 +3,10 @@
 from typing import Any, Literal
 
 from amaranth import ClockSignal, Instance, Module, Mux, signed
-from amaranth.lib import memory, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .memories import block_ram
 from .pipeline import Port, register
 
 Cells = Literal["ice40", "portable"]
@@ -108,8 +109,7 @@ class SinglePortRam(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         if self._cells == "portable":
-            m.submodules.ram = ram = memory.Memory(shape=16, depth=self._depth, init=[])
-            write, read = ram.write_port(), ram.read_port()
+            write, read = block_ram(m, "ram", bits=16, depth=self._depth)
             m.d.comb += [
                 write.addr.eq(self.address),
                 write.data.eq(self.write_data),

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from amaranth import ClockDomain, ClockSignal, Elaboratable, Instance, Module, ResetSignal, Signal
-from amaranth.lib import cdc
+from amaranth.lib.cdc import FFSynchronizer
 
 from .pipeline import Port
 
@@ -52,12 +52,12 @@ class Ice40Clock(Elaboratable):
             **dividers,
         )
 
-        m.domains.power_on = power_on = ClockDomain(reset_less=True, local=True)
-        m.submodules.synchronizer = cdc.FFSynchronizer(lock, locked, o_domain="power_on")
+        m.domains.power_on = ClockDomain(reset_less=True, local=True)
+        m.submodules.synchronizer = FFSynchronizer(lock, locked, o_domain="power_on")
         timer = Signal(math.ceil(RESET_S * self._output_hz).bit_length() + 1)
         with m.If(~locked):
             m.d.power_on += timer.eq(0)
         with m.Elif(~timer[-1]):
             m.d.power_on += timer.eq(timer + 1)
-        m.d.comb += [power_on.clk.eq(ClockSignal()), ResetSignal().eq(~timer[-1])]
+        m.d.comb += [ClockSignal("power_on").eq(ClockSignal()), ResetSignal().eq(~timer[-1])]
         return m

@@ -3,7 +3,8 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, ResetInserter, Signal
-from amaranth.lib import crc, wiring
+from amaranth.lib import wiring
+from amaranth.lib.crc.catalog import CRC32_ETHERNET
 from amaranth.lib.wiring import In, Out
 
 from axoncore.model.protocol import CRC_BYTES, SEQUENCE_BITS
@@ -20,7 +21,7 @@ def _serial_crc(m: Module, byte: Port, start: Port, clear: Port) -> tuple[Port, 
 
     `byte` must hold from `start` until the second value returned, which marks its last bit.
     """
-    processor = crc.catalog.CRC32_ETHERNET(data_width=1).create()
+    processor = CRC32_ETHERNET(data_width=1).create()
     m.submodules.crc = ResetInserter(clear)(processor)
     index = Signal(3)
     feeding = Signal()

@@ -6,6 +6,7 @@ from amaranth import Cat, Module
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import Out
 
+from axoncore.model.formats import Ints
 from axoncore.model.program import Region, units
 from axoncore.model.protocol import HEADER
 from axoncore.model.spec import address_bits
@@ -33,8 +34,17 @@ Simulations run the same command, so a block that did rely on it would fail its 
 
 def block_ram(m: Module, name: str, *, bits: int, depth: int) -> tuple[Port, Port]:
     """The write port and the read port of a memory; see UNDEFINED_COLLISIONS."""
-    m.submodules[name] = ram = memory.Memory(shape=bits, depth=depth, init=[])
+    ram: Port = memory.Memory(shape=bits, depth=depth, init=[])
+    m.submodules[name] = ram
     return ram.write_port(), ram.read_port()
+
+
+def lookup_table(m: Module, name: str, entries: Ints) -> Port:
+    """The read port of a table of constants that are not negative."""
+    bits = int(entries.max()).bit_length()
+    rom: Port = memory.Memory(shape=bits, depth=len(entries), init=entries.tolist())
+    m.submodules[name] = rom
+    return rom.read_port()
 
 
 def unit_select(host: Port, region: Region, bits: int) -> tuple[Any, list[Any]]:

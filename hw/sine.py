@@ -3,10 +3,10 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module
-from amaranth.lib import memory
 
 from axoncore.model import formats as f
 
+from .memories import lookup_table
 from .pipeline import Port, invert_if, register
 
 LATENCY = 2
@@ -17,10 +17,7 @@ def sine(m: Module, direction: Any) -> Port:
 
     Latency: 2 cycles. Throughput: one a cycle. Format: 1,024 steps a turn in, Q0.10 out.
     """
-    m.submodules.sine_table = table = memory.Memory(
-        shape=f.SINE_FRACTION, depth=len(f.SINE_TABLE), init=f.SINE_TABLE.tolist()
-    )
-    entry = table.read_port()
+    entry = lookup_table(m, "sine_table", f.SINE_TABLE)
     m.d.comb += entry.addr.eq(invert_if(direction[-2], direction[:-2]))
     negative = register(m, "sine_negative", direction[-1])
     value = invert_if(negative, Cat(entry.data, Const(0))) + negative

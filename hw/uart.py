@@ -3,7 +3,8 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal
-from amaranth.lib import cdc, wiring
+from amaranth.lib import wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from .commands import BYTES
@@ -29,7 +30,7 @@ class UartReceiver(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         line = Signal(init=1)
-        m.submodules.synchronizer = cdc.FFSynchronizer(self.rx, line, init=1)
+        m.submodules.synchronizer = FFSynchronizer(self.rx, line, init=1)
         timer = Signal(range(self._divisor))
         bit = Signal(range(10))
         busy = Signal()

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from . import formats as f
-from .formats import Ints
+from .formats import Floats, Ints
 
 Int = TypeVar("Int", int, Ints)
 
@@ -28,9 +28,9 @@ def signed(value: Int, bits: int) -> Int:
     return ((value + half) & (2 * half - 1)) - half
 
 
-def dot(x: Ints, weights: Ints) -> Ints:
+def dot(x: Ints | Floats, weights: Ints | Floats) -> Ints:
     """Exact `x @ weights.T`: the sums stay far below 2**53, so float64 BLAS loses nothing."""
-    return (x.astype(np.float64) @ weights.T.astype(np.float64, copy=False)).astype(np.int64)
+    return (np.asarray(x, np.float64) @ np.asarray(weights, np.float64).T).astype(np.int64)
 
 
 def saturate(value: Ints) -> Ints:

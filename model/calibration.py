@@ -9,6 +9,7 @@ from .errors import CompileError
 from .formats import Floats
 from .golden import Golden
 from .network import Network
+from .progress import Progress
 from .reference import Reference
 from .sequences import Sequences
 
@@ -17,13 +18,15 @@ NEAR_TIE = 0.05
 """A decision whose margin is below this share of the outputs' spread may go either way."""
 
 
-def calibrate(network: Network, inputs: Sequences, weight_bits: int | None = None) -> Calibration:
+def calibrate(
+    network: Network, inputs: Sequences, weight_bits: int | None, progress: Progress
+) -> Calibration:
     """With no `weight_bits`, widen layers from 8 bits to 16, the most helpful first, until at most
     MAX_CHANGED of the decisions on `inputs` differ from float; raise CompileError if none helps.
     """
     peaks = np.zeros(len(network.layers))
     outputs = np.empty((len(inputs.values), len(network.readout_bias)))
-    for rows, result, state in Reference(network).trace(inputs):
+    for rows, result, state in Reference(network, progress).trace(inputs):
         outputs[rows] = result
         peaks = np.maximum(peaks, [np.abs(layer.a).max() for layer in state])
     if not np.isfinite(outputs).all():
@@ -42,12 +45,11 @@ def calibrate(network: Network, inputs: Sequences, weight_bits: int | None = Non
     def damage(calibration: Calibration) -> tuple[float, float]:
         compiled = lower(network, calibration)
         integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
-        got = inputs.pool(Golden(compiled.graph).run(integers, every_step=True), mean)
+        got = inputs.pool(Golden(compiled.graph, progress).run(integers, every_step=True), mean)
         error = np.abs(got * compiled.output_step - wanted).mean()
         return changed_decisions(wanted, got), float(error)
 
     changed, _ = damage(best)
-    first_widened = None
     while changed > MAX_CHANGED:
         bits = best.weight_bits
         options = {
@@ -58,12 +60,29 @@ def calibrate(network: Network, inputs: Sequences, weight_bits: int | None = Non
         if not options:
             raise CompileError(
                 f"Even with 16-bit weights, fixed point changes {changed:.1%} of the float "
-                f"network's decisions, most of all through {first_widened}; raise noise or "
-                "weight_decay for a steadier network, or accept this one with weight_bits=16."
+                f"network's decisions, most of all through {_worst_layer(network, best, inputs)}; "
+                "raise weight_decay for a steadier network, or accept it with weight_bits=16."
             )
         (changed, _), index = min((damage(option), index) for index, option in options.items())
-        best, first_widened = options[index], first_widened or layer_name(network, index)
+        best = options[index]
     return best
+
+
+def _worst_layer(network: Network, calibration: Calibration, inputs: Sequences) -> str:
+    """The one that adds most to the relative error, over the longest few inputs end to end."""
+    compiled = lower(network, calibration)
+    inputs = inputs.take(np.argsort(-inputs.lengths)[:8])
+    integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
+    reference, golden = Reference(network), Golden(compiled.graph)
+    steps = [*compiled.layer_steps, compiled.output_step]
+    error, size = np.zeros((2, len(steps)))
+    for x, integer in zip(inputs.values, integers.values, strict=True):
+        outputs = reference.feed(x[None])[0], golden.feed(integer[None])[0]
+        states = zip(reference.read_state(), golden.read_state(), strict=True)
+        for index, (real, got) in enumerate([*((r.a, g.a) for r, g in states), outputs]):
+            error[index] += np.abs(got * steps[index] - real).sum()
+            size[index] += np.abs(real).sum()
+    return layer_name(network, int(np.diff(error / (size + 1e-300), prepend=0).argmax()))
 
 
 def changed_decisions(wanted: Floats, got: Floats) -> float:

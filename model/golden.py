@@ -9,6 +9,7 @@ from . import arithmetic as arith
 from . import formats as f
 from .formats import Ints
 from .graph import Dense, Graph, Polarization, Registers
+from .progress import Progress, silent
 from .sequences import Sequences
 
 # Values in a batch's widest vector: enough to hide NumPy's overhead, few enough for the cache.
@@ -20,8 +21,8 @@ _FEW_STREAMS = 12
 class Golden:
     """Runs a graph over batches of sequences, or over one stream that keeps its state."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, progress: Progress = silent) -> None:
+        self.graph, self._progress = graph, progress
         self.saturated = np.zeros(len(graph.hidden), np.int64)
         """For each hidden operation, the clipped values that may have changed a result."""
         self._weights = [op.weights.astype(np.float64) for op in graph.operations]
@@ -42,6 +43,7 @@ class Golden:
         """For each batched step: its rows of `sequences.values`, the outputs and the state."""
         if not self.graph.stateful:
             sequences = Sequences.table(sequences.values)
+        done = 0
         for batch in sequences.batches(max(1, _BATCH_VALUES // max(self.graph.widths))):
             state = None
             for rows in batch:
@@ -49,6 +51,8 @@ class Golden:
                 state = self._initial(running) if state is None else [r[:running] for r in state]
                 outputs, state = self._step(sequences.values[rows], state)
                 yield rows, outputs, state
+                done += running
+                self._progress("Running the golden model", done, len(sequences.values))
 
     def feed(self, steps: Ints) -> Ints:
         """Advance the stream, and return the outputs of each step."""

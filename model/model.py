@@ -10,6 +10,7 @@ from .calibration import calibrate
 from .compiler import Calibration, Compiled, lower
 from .formats import Floats
 from .network import Network
+from .progress import Progress, silent
 from .sequences import Sequences
 
 
@@ -61,10 +62,11 @@ class Model:
         inputs: Sequences,
         *,
         weight_bits: int | None = None,
+        progress: Progress = silent,
         **details: Any,
     ) -> "Model":
         """Calibrate a float network on raw `inputs`. `details` are the remaining fields."""
-        calibration = calibrate(network, scaling(inputs), weight_bits)
+        calibration = calibrate(network, scaling(inputs), weight_bits, progress)
         return cls(network=network, scaling=scaling, calibration=calibration, **details)
 
     def quantise(self, inputs: Sequences) -> tuple[Sequences, int]:

@@ -91,6 +91,8 @@ def load(path: str | Path) -> Model:
             metadata = file.metadata() or {}
             if metadata.get("format") != "axoncore":
                 raise ModelFileError(f"'{path}' is damaged, or is not an axoncore model file.")
+            if int(metadata["version"]) < 1:
+                raise ModelFileError(damaged.format("it has no valid format version"))
             if int(metadata["version"]) > VERSION:
                 raise ModelFileError(
                     f"'{path}' has format version {metadata['version']}, and this axoncore reads "

@@ -6,6 +6,7 @@ import numpy as np
 
 from .formats import Floats, Ints
 from .network import LayerState, Network, initial_state, step
+from .progress import Progress, silent
 from .sequences import Sequences
 
 _BATCH = 1024
@@ -16,8 +17,8 @@ class Reference:
 
     saturations = 0
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, network: Network, progress: Progress = silent) -> None:
+        self.network, self._progress = network, progress
         self._state = [initial_state(np, layer) for layer in network.layers]
 
     def run(self, sequences: Sequences, *, every_step: bool) -> Floats:
@@ -27,12 +28,15 @@ class Reference:
         return outputs if every_step else sequences.pool(outputs, mean=False)
 
     def trace(self, sequences: Sequences) -> Iterator[tuple[Ints, Floats, list[LayerState]]]:
+        done = 0
         for batch in sequences.batches(_BATCH):
             state = [initial_state(np, layer, _BATCH) for layer in self.network.layers]
             for rows in batch:
                 state = [LayerState(*(part[: len(rows)] for part in layer)) for layer in state]
                 outputs, state = step(np, self.network, state, sequences.values[rows])
                 yield rows, outputs, state
+                done += len(rows)
+                self._progress("Running the float model", done, len(sequences.values))
 
     def feed(self, steps: Floats) -> Floats:
         outputs = np.empty((len(steps), len(self.network.readout_bias)))

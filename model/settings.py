@@ -99,8 +99,15 @@ def _plain(name: str, value: Any) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, str):
-        parts = [part.strip() for part in value.lower().strip(" []()").split(",")]
+        parts = [_number(part.strip()) for part in value.lower().strip(" []()").split(",")]
         value = parts if len(parts) > 1 else parts[0]
     if name == "hidden" and not isinstance(value, list | tuple):
         return [value]
-    return int(value) if isinstance(value, str) and value.isdecimal() else value
+    return value
+
+
+def _number(text: str) -> int | float | str:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text

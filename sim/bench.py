@@ -9,7 +9,7 @@ from typing import Any
 
 import cocotb_tools.config
 from amaranth import Value
-from amaranth.back import rtlil
+from amaranth.back.rtlil import convert
 from amaranth.lib import data
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
@@ -92,7 +92,7 @@ def _build(block: Any, tracing: bool) -> Path:
         for side in "io"
         for name in ("valid", "ready", "payload")
     }
-    design = rtlil.convert(block, ports=ports, emit_src=False)
+    design = convert(block, ports=ports, emit_src=False)
     verilator, libraries = find_verilator(), cocotb_tools.config.libs_dir
     arguments = [
         *("--vpi", "--public-flat-rw", *["--trace"] * tracing),

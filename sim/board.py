@@ -7,7 +7,7 @@ from pathlib import Path
 
 from axoncore.boards.board import Board
 from axoncore.boards.tools import cached, tool_version
-from axoncore.boards.top import TOP, design_hash, elaborate
+from axoncore.boards.top import design_hash, elaborate
 from axoncore.model.errors import ToolError
 from axoncore.model.progress import log
 
@@ -31,7 +31,7 @@ def build_simulator(board: Board, *, tracing: bool = False) -> Path:
 
     def make(folder: Path) -> None:
         log.info("Compiling the simulated %s, once for this RTL", board.name)
-        (folder / "design.il").write_text(str(elaborate(board, design).files[f"{TOP}.il"]))
+        (folder / "design.il").write_text(elaborate(board, design).rtlil)
         (folder / "harness.cpp").write_text(harness)
         verilator.build(folder, arguments, "board")
 

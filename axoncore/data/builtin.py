@@ -56,7 +56,7 @@ def _memory_task(history: Callable[[np.random.Generator, int], np.ndarray], dept
     rng = np.random.default_rng(0)
     labels = np.arange(_GENERATED) % 2
     sequences = []
-    for label in labels:
+    for label in labels.tolist():
         clean = history(rng, label)
         tail = np.zeros((rng.integers(1, depth + 1), 2))
         observed = np.vstack([clean + rng.normal(0, _NOISE, clean.shape), tail])

@@ -9,7 +9,7 @@ from axoncore.model.errors import DataError
 from axoncore.model.formats import Floats
 from axoncore.model.progress import log
 
-_NUMBER_START = re.compile(r"[-+\u2212]?(\.?\d|nan$|inf)", re.IGNORECASE)
+_NUMBER_START = re.compile(r"[-+\u2212]?(\.?\d|(nan|inf|infinity)$)", re.IGNORECASE)
 
 
 def read_steps(lines: Iterable[str], features: int) -> Iterator[Floats]:
@@ -21,10 +21,9 @@ def read_steps(lines: Iterable[str], features: int) -> Iterator[Floats]:
         cells = _cells(line, features)
         if not any(cells):
             continue
-        if not started and not _NUMBER_START.match(cells[0] or max(cells)):
-            if not any(_is_number(cell) for cell in cells) or len(cells) != features:
-                log.info("Skipping line %d as a heading", number)
-                continue
+        if not started and _is_heading(cells, features):
+            log.info("Skipping line %d as a heading", number)
+            continue
         started = True
         for cell in cells:
             if not _is_number(cell) or not np.isfinite(_number(cell)):
@@ -35,6 +34,13 @@ def read_steps(lines: Iterable[str], features: int) -> Iterator[Floats]:
                 f"Line {number} has {len(cells)} features but the model takes {features}."
             )
         yield np.array([_number(cell) for cell in cells])
+
+
+def _is_heading(cells: list[str], features: int) -> bool:
+    """A first step with a mistake in it is not one, so that it is refused and not skipped."""
+    if _NUMBER_START.match(next(filter(None, cells))):
+        return False
+    return len(cells) != features or not any(map(_is_number, cells))
 
 
 def _cells(line: str, features: int) -> list[str]:

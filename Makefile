@@ -1,0 +1,39 @@
+# Every target sets up .venv first. Name another interpreter with `make PYTHON=python3.12`.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint bitstream figures soak setup
+
+demo: $(READY)
+	$(BIN)/axoncore demo
+
+test: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Builds the iCEBreaker's bitstream, and checks that it stays within its share of the chip.
+bitstream: $(READY)
+	$(BIN)/axoncore build icebreaker
+	$(BIN)/pytest tests/bitstream.py
+
+# Measures the tables of docs/performance.md.
+figures: $(READY)
+	$(BIN)/python examples/figures.py
+
+soak: $(READY)
+	$(BIN)/axoncore verify --random 2000 --deep
+
+setup: $(READY)
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+		"axoncore needs Python 3.11 or newer; name one with make PYTHON=...")'
+	@echo "Installing axoncore and its Python packages into .venv"
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,42 @@
+import numpy as np
+
+from axoncore.model.model import Model, Scaling
+from axoncore.model.network import Layer, Network
+from axoncore.model.sequences import Sequences
+
+
+def random_layer(rng, inputs, neurons, *, recurrent=True, polarized=True, alpha=0.9, **changes):
+    fields = {
+        "weights": rng.normal(0, inputs**-0.5, (neurons, inputs)),
+        "bias": rng.normal(0, 0.2, neurons),
+        "recurrent_weights": rng.normal(0, 0.4 * neurons**-0.5, (neurons, neurons)),
+    }
+    angles = rng.uniform(0, 2 * np.pi, neurons)
+    if not recurrent:
+        del fields["recurrent_weights"]
+    if polarized:
+        fields["directions"] = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        fields["alpha"] = np.resize(alpha, neurons)
+    return Layer(**fields | changes)
+
+
+def random_inputs(rng, features, count=20, longest=15):
+    lengths = rng.integers(1, longest + 1, count)
+    return Sequences(rng.normal(0, 1, (lengths.sum(), features)), lengths)
+
+
+def model_of(rng, *layers, classes=2, inputs=None, weight_bits=8, **readout):
+    """A model that takes standard scores as they are."""
+    fields = {
+        "readout_weights": rng.normal(0, 0.3, (classes, layers[-1].neurons)),
+        "readout_bias": rng.normal(0, 0.1, classes),
+    }
+    network = Network(layers=layers, **fields | readout)
+    return Model.compile(
+        network,
+        Scaling(np.zeros(network.inputs), np.ones(network.inputs)),
+        random_inputs(rng, network.inputs) if inputs is None else inputs,
+        weight_bits=weight_bits,
+        labels=tuple(range(classes)),
+        sequential=True,
+    )

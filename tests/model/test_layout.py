@@ -1,0 +1,41 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from axoncore.model.errors import FitError
+from axoncore.model.layout import lay_out
+from axoncore.model.random_graph import random_case
+from axoncore.model.spec import EngineSpec
+
+from .networks import model_of, random_layer
+
+
+@pytest.mark.parametrize(
+    ("inputs", "neurons", "polarized", "streams", "message"),
+    [
+        (4, 400, False, 1, r"\d+,\d+ bytes of weights where the engine holds 131,072"),
+        (4, 257, True, 1, "257 polarized neurons where the engine holds 256"),
+        (1100, 4, False, 1, "1,108 inputs and activations where the engine holds 1,024"),
+        (4, 256, False, 2, "inputs and activations .* fewer streams"),
+    ],
+)
+def test_a_misfit_names_the_resource(rng, inputs, neurons, polarized, streams, message):
+    model = model_of(rng, random_layer(rng, inputs, neurons, polarized=polarized))
+    with pytest.raises(FitError, match=message):
+        lay_out(model.compiled.graph, EngineSpec(), streams)
+
+
+def test_a_few_random_networks_take_every_path():
+    seen = Counter()
+    for seed in range(40):
+        graph, streams, _ = random_case(np.random.default_rng(seed), EngineSpec())
+        seen[streams] += 1
+        for placed in lay_out(graph, EngineSpec(), streams).operations:
+            op = placed.shape.op
+            seen["polarized" if op.polarization else op.activation, op.weight_bits] += 1
+            seen["paired", placed.shape.paired, op.weight_bits] += 1
+            if op.polarization:
+                seen["momentum", op.polarization.mu > 1] += 1
+                seen["eta 1", op.polarization.reach == 0] += 1
+    assert len(seen) == 4 + 4 * 2 + 2 * 2 + 2 + 2

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import axoncore
+from axoncore.model.errors import DataError
+
+from .model.networks import model_of, random_layer
+
+every_target = pytest.mark.parametrize("on", ["float", "golden", "sim"])
+
+
+@every_target
+def test_pieces_equal_the_whole_and_reset_starts_afresh(small_model, vowels, rng, on):
+    x = vowels.inputs.values[:150]  # more than the engine holds at once
+    with axoncore.Stream(small_model, on=on) as stream:
+        whole = stream.feed(x).outputs
+        stream.reset()
+        pieces = [stream.feed(piece).outputs for piece in np.split(x, [1, 1, 4, 9, 110])]
+    assert (np.concatenate(pieces) == whole).all()
+    final = axoncore.predict(small_model, [x], on=on).outputs[0]
+    np.testing.assert_allclose(whole[-1], final, rtol=0, atol=1e-12 if on == "float" else 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("golden", "sim"), ("sim", "golden"), ("sim", "sim"), ("float", "float")]
+)
+def test_state_moves_between_streams_exactly(small_model, vowels, first, second):
+    x = vowels.inputs.values[:30]
+    with axoncore.Stream(small_model, on=first) as a, axoncore.Stream(small_model, on=second) as b:
+        a.feed(x[:7])
+        b.feed(x[20:22])
+        b.state = a.state
+        assert np.array_equal(np.hstack(b.state.layers[1]), np.hstack(a.state.layers[1]))
+        assert (a.feed(x[7:]).outputs == b.feed(x[7:]).outputs).all()
+
+
+@every_target
+def test_turning_p_turns_the_gain(rng, on):
+    layer = random_layer(
+        rng, 1, 1, recurrent=False, weights=np.ones((1, 1)), bias=np.zeros(1),
+        directions=np.array([[0.0, 1.0]]),
+    )  # fmt: skip
+    with axoncore.Stream(model_of(rng, layer), on=on) as stream:
+        for p, gain in (([0, 5], 1.9), ([0, -1], 0.1), ([-1, 0], 1.0)):
+            state = stream.state
+            stream.state = replace(state, layers=(state.layers[0]._replace(p=p),))
+            stream.feed([0.5])
+            assert stream.state.layers[0].a[0] == pytest.approx(np.tanh(0.5 * gain), abs=0.008)
+
+
+@pytest.mark.parametrize("on", ["golden", "sim"])
+def test_the_longest_velocity_does_not_wrap(rng, on):
+    directions = np.tile([[-0.6, 0.8]], (4, 1))
+    layer = random_layer(rng, 1, 4, directions=directions, eta=1 / 199, mu=0.99)
+    with axoncore.Stream(model_of(rng, layer), on=on) as stream:
+        stream.feed(np.ones((700, 1)))
+        stream.state = stream.state
+        state = stream.state.layers[0]
+    np.testing.assert_allclose(state.v, directions[0] * 100 / 199, atol=0.01)
+    np.testing.assert_allclose(state.p, directions[0], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"p": [0, 0]}, "no direction"),
+        ({"p": [np.nan, 1]}, "NaN"),
+        ({"a": np.zeros(3)}, "11 finite numbers"),
+        ({"a": np.full(11, 9.0)}, "within"),
+        ({"v": [5, 0]}, "longer than 0.75"),
+    ],
+)
+def test_bad_input_changes_nothing(small_model, vowels, changes, message):
+    with axoncore.Stream(small_model) as stream:
+        stream.feed(vowels.x[0])
+        before = stream.state
+        layers = (before.layers[0]._replace(**changes), before.layers[1])
+        with pytest.raises(DataError, match=message):
+            stream.state = replace(before, layers=layers, steps=0)
+        with pytest.raises(DataError, match="NaN"):
+            stream.feed([np.zeros(12), np.full(12, np.nan)])
+        with pytest.raises(DataError, match="5 features but the model takes 12"):
+            stream.feed(np.zeros(5))
+        assert stream.state.steps == before.steps
+        assert (stream.state.layers[0].a == before.layers[0].a).all()
