@@ -1,6 +1,7 @@
 """The driver: one integer graph, loaded on an engine at the far end of a link."""
 
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 
 import numpy as np
 
@@ -66,41 +67,33 @@ class Device:
 
         return self._outputs(self._link.exchange(requests()))
 
-    def read_state(self, stream: int = 0) -> list[Registers]:
-        requests = []
-        for index, op in enumerate(self.graph.hidden):
-            requests.append(link.read(Region.VALUES, self._address(index, stream), op.neurons))
-            if op.polarization:
-                slot = self.image.slot_address(index, stream)
-                requests.append(link.read(Region.SLOTS, slot, _SLOT_UNITS))
-        replies = memoryview(self._link.exchange(requests))
+    def watch(self, steps: Ints) -> list[tuple[Ints, list[Registers]]]:
+        """Like `feed`, but with the state after each step beside its outputs."""
 
-        state = []
-        for op in self.graph.hidden:
-            registers = Registers.initial(op.neurons)
-            registers.a = np.frombuffer(replies, "<i2", op.neurons).astype(np.int64)
-            replies = replies[2 * op.neurons :]
-            if op.polarization:
-                raw = np.frombuffer(replies, "<u4", _SLOT_STATE).astype(np.int64)
-                words = signed(raw, f.VECTOR_BITS)
-                registers.v = words[[SlotWord.VX, SlotWord.VY]]
-                registers.c = words[[SlotWord.CX, SlotWord.CY]]
-                registers.heading = words[SlotWord.HEADING]
-                replies = replies[2 * _SLOT_UNITS :]
-            state.append(registers)
-        return state
+        def requests() -> Iterator[Request]:
+            for x in steps:
+                yield from self._advance([x[None]], [0], True)
+                yield from self._request_state()
 
-    def write_state(self, state: list[Registers], stream: int = 0) -> None:
+        replies = BytesIO(self._link.exchange(requests()))
+        return [
+            (_take(replies, "<i4", self.graph.outputs), self._parse_state(replies)) for _ in steps
+        ]
+
+    def read_state(self) -> list[Registers]:
+        return self._parse_state(BytesIO(self._link.exchange(self._request_state())))
+
+    def write_state(self, state: list[Registers]) -> None:
         requests: list[Request] = []
         for index, (op, registers) in enumerate(zip(self.graph.hidden, state, strict=True)):
             a = registers.a.astype("<i2").tobytes()
-            requests += link.write(Region.VALUES, self._address(index, stream), a)
+            requests += link.write(Region.VALUES, self._address(index, 0), a)
             if op.polarization:
                 words = np.zeros(_SLOT_STATE, "<i4")
                 words[[SlotWord.VX, SlotWord.VY]] = registers.v
                 words[[SlotWord.CX, SlotWord.CY]] = registers.c
                 words[SlotWord.HEADING] = registers.heading
-                slot = self.image.slot_address(index, stream)
+                slot = self.image.slot_address(index, 0)
                 requests += link.write(Region.SLOTS, slot, words.tobytes())
         self._link.exchange(requests)
 
@@ -184,6 +177,25 @@ class Device:
             command, results * self.graph.outputs * f.SUM_BITS // 8, steps * self._step_s
         )
 
+    def _request_state(self) -> Iterator[Request]:
+        for index, op in enumerate(self.graph.hidden):
+            yield link.read(Region.VALUES, self._address(index, 0), op.neurons)
+            if op.polarization:
+                yield link.read(Region.SLOTS, self.image.slot_address(index, 0), _SLOT_UNITS)
+
+    def _parse_state(self, replies: BytesIO) -> list[Registers]:
+        state = []
+        for op in self.graph.hidden:
+            registers = Registers.initial(op.neurons)
+            registers.a = _take(replies, "<i2", op.neurons)
+            if op.polarization:
+                words = signed(_take(replies, "<u4", _SLOT_STATE), f.VECTOR_BITS)
+                registers.v = words[[SlotWord.VX, SlotWord.VY]]
+                registers.c = words[[SlotWord.CX, SlotWord.CY]]
+                registers.heading = words[SlotWord.HEADING]
+            state.append(registers)
+        return state
+
     def _reset(self, stream: int) -> Iterator[Request]:
         for index, op in enumerate(self.graph.hidden):
             yield link.clear(Region.VALUES, self._address(index, stream), op.neurons)
@@ -204,3 +216,7 @@ class Device:
         for done, request in enumerate(requests, 1):
             yield request
             self._progress(task, done, len(requests))
+
+
+def _take(replies: BytesIO, kind: str, count: int) -> Ints:
+    return np.frombuffer(replies.read(count * np.dtype(kind).itemsize), kind).astype(np.int64)

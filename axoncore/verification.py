@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from .model.random_graph import random_case
 from .model.sequences import Sequences
 from .prediction import Prediction, accuracy, predict
 from .targets import ENGINE_TARGETS, MEASURED_ON, check_target, data_for, simulate
+
+_WATCHED_STEPS = 64  # in one exchange of a deep run
 
 
 @dataclass(frozen=True)
@@ -163,22 +166,22 @@ def compare(
 def _deep_differences(
     device: Device, inputs: Sequences, progress: Progress
 ) -> Iterator[Difference]:
-    """Step through each sample, up to its first difference."""
+    """The first difference in each sample that has one."""
+    done = 0
     for sample, sequence in enumerate(inputs):
         golden = Golden(device.graph)
         device.write_state(golden.read_state())
-        for step in range(len(sequence)):
-            x = sequence[step : step + 1]
-            got, wanted = (
-                _named(device.graph, runner.feed(x)[0], runner.read_state())
-                for runner in (device, golden)
-            )
+        pieces = np.split(sequence, range(_WATCHED_STEPS, len(sequence), _WATCHED_STEPS))
+        for step, seen in enumerate(chain.from_iterable(map(device.watch, pieces))):
+            progress("Comparing inner state", done + step + 1, len(inputs.values))
+            got = _named(device.graph, *seen)
+            wanted = _named(device.graph, golden.feed(sequence[step][None])[0], golden.read_state())
             if name := next((name for name in got if (got[name] != wanted[name]).any()), None):
                 at = int(np.argmax(got[name] != wanted[name]))
                 pair = int(got[name][at]), int(wanted[name][at])
                 yield Difference(name.format(at), *pair, sample, step)
                 break
-        progress("Comparing inner state", sample + 1, len(inputs))
+        done += len(sequence)
 
 
 def _named(graph: Graph, outputs: Ints, state: list[Registers]) -> dict[str, Ints]:

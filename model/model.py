@@ -13,6 +13,8 @@ from .network import Network
 from .progress import Progress, silent
 from .sequences import Sequences
 
+_CACHED_VALUES = 1 << 15  # quantising in parts of this size keeps the temporaries in the cache
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -30,8 +32,11 @@ class Scaling:
         mean = np.where(constant, values[0], scaled.mean(axis=0) * size)
         return cls(mean, np.where(constant, 1, scaled.std(axis=0) * size))
 
+    def apply(self, values: Floats) -> Floats:
+        return (values - self.mean) / self.deviation
+
     def __call__(self, inputs: Sequences) -> Sequences:
-        return Sequences((inputs.values - self.mean) / self.deviation, inputs.lengths)
+        return Sequences(self.apply(inputs.values), inputs.lengths)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -71,7 +76,12 @@ class Model:
 
     def quantise(self, inputs: Sequences) -> tuple[Sequences, int]:
         """Raw inputs as integers, and how many of them were clipped."""
-        values, clipped = self.compiled.quantise(self.scaling(inputs).values)
+        values, clipped = np.empty(inputs.values.shape, np.int16), 0
+        rows = max(1, _CACHED_VALUES // inputs.features)
+        for start in range(0, len(values), rows):
+            part = slice(start, start + rows)
+            values[part], count = self.compiled.quantise(self.scaling.apply(inputs.values[part]))
+            clipped += count
         return Sequences(values, inputs.lengths), clipped
 
     def save(self, path: str | Path) -> None:

@@ -1,0 +1,31 @@
+"""The docs' examples run."""
+
+import re
+import shlex
+from pathlib import Path
+
+from axoncore.model.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_api_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/api.md", "python")), {})
+    assert (tmp_path / "paths.png").exists()
+
+
+def test_the_readme_s_commands(cli):
+    lines = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[1].splitlines()]
+    assert lines.pop() == ["axoncore", "build", "icebreaker"]  # `make bitstream` runs this one
+    for program, *words in lines:
+        assert program == "axoncore" and cli(*words).stdout
+
+
+def test_every_setting_is_described():
+    page = (ROOT / "docs/training.md").read_text()
+    assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in page] == []
