@@ -8,7 +8,9 @@ READY := .venv/ready
 demo: $(READY)
 	$(BIN)/axoncore demo
 
+# Verilator is fetched first, where pytest cannot swallow the message about it.
 test: $(READY)
+	@$(BIN)/python -c 'from axoncore.sim.verilator import find_verilator; find_verilator()'
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(READY)

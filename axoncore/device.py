@@ -41,12 +41,14 @@ class Device:
         requests = [link.clear(Region.VALUES, 0, image.spec.values)]
         requests += [request for block in image.blocks for request in link.write(*block)]
         link_.exchange(self._counted("Loading the model", requests))
-        self._saturations_before = self._counter(protocol.SATURATIONS_ADDRESS)
+        self._saturations, self._last_count = 0, self._counter(protocol.SATURATIONS_ADDRESS)
 
     @property
     def saturations(self) -> int:
         """Since the load, by the engine's own count."""
-        return (self._counter(protocol.SATURATIONS_ADDRESS) - self._saturations_before) % 2**32
+        before, self._last_count = self._last_count, self._counter(protocol.SATURATIONS_ADDRESS)
+        self._saturations += (self._last_count - before) % 2**32
+        return self._saturations
 
     def run(self, sequences: Sequences, *, every_step: bool) -> Ints:
         """The outputs of each step, or of each sequence's last, from a fresh state each."""

@@ -52,7 +52,10 @@ class Stream:
         self._resources.close()
 
     def feed(self, x: Any) -> Prediction:
-        """Advance by one step, or by steps by features, and classify the stream after each."""
+        """Advance by one step, or by steps by features, and classify the stream after each.
+
+        A model that was trained on a table classifies each row by itself, as it did there.
+        """
         model, runner = self.model, self._runner
         steps = np.atleast_2d(as_numbers(x, "The piece"))
         if steps.ndim != 2:
@@ -62,12 +65,11 @@ class Stream:
             return Prediction.of(model, np.zeros((0, len(model.labels))), 0, 0)
         inputs = from_arrays(steps, name="The piece").inputs
 
-        sums: Any
-        if isinstance(runner, Reference):
-            sums, clipped = runner.feed(model.scaling(inputs).values), 0
-        else:
-            integers, clipped = model.quantise(inputs)
-            sums = runner.feed(integers.values)
+        is_float = isinstance(runner, Reference)
+        inputs, clipped = (model.scaling(inputs), 0) if is_float else model.quantise(inputs)
+        sums: Any = (
+            runner.feed(inputs.values) if model.sequential else runner.run(inputs, every_step=False)
+        )
         if model.sequential and model.network.readout == "mean":
             totals = np.cumsum(np.vstack([self._total, sums]), axis=0)[1:]
             sums = totals / (self._steps + 1 + np.arange(len(steps)))[:, None]

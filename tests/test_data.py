@@ -169,6 +169,8 @@ def test_live_lines_as_people_type_them(text):
         ("1,2\nnan,2", "Line 2 has NaN"),
         ("nan,nan", "Line 1 has NaN"),
         ("x,2", "Line 1 has 'x'"),
+        ("time,a,b\nnoon,1,2", "Line 2 has 'noon'"),
+        ("a,b", "without a line of 2 numbers"),
         ("1,2\n1,2,3", "Line 2 has 3 features but the model takes 2"),
         ("1,2\n,2", "Line 2 has ''"),
     ],

@@ -85,3 +85,12 @@ def test_bad_input_changes_nothing(small_model, vowels, changes, message):
             stream.feed(np.zeros(5))
         assert stream.state.steps == before.steps
         assert (stream.state.layers[0].a == before.layers[0].a).all()
+
+
+@every_target
+def test_rows_of_a_table_do_not_remember_each_other(rng, on):
+    model = replace(model_of(rng, random_layer(rng, 3, 5)), sequential=False)
+    x = rng.normal(0, 1, (6, 3))
+    with axoncore.Stream(model, on=on) as stream:
+        fed = np.concatenate([stream.feed(half).outputs for half in (x[:3], x[3:])])
+    np.testing.assert_allclose(fed, axoncore.predict(model, x, on=on).outputs, rtol=0, atol=1e-12)

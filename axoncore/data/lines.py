@@ -22,7 +22,7 @@ def read_steps(lines: Iterable[str], features: int) -> Iterator[Floats]:
         if not any(cells):
             continue
         if not started and _is_heading(cells, features):
-            log.info("Skipping line %d as a heading", number)
+            log.info("Skipping line %d as a heading; features are read by position", number)
             continue
         started = True
         for cell in cells:
@@ -34,13 +34,16 @@ def read_steps(lines: Iterable[str], features: int) -> Iterator[Floats]:
                 f"Line {number} has {len(cells)} features but the model takes {features}."
             )
         yield np.array([_number(cell) for cell in cells])
+    if not started:
+        raise DataError(f"The input ended without a line of {features} numbers.")
 
 
 def _is_heading(cells: list[str], features: int) -> bool:
     """A first step with a mistake in it is not one, so that it is refused and not skipped."""
     if _NUMBER_START.match(next(filter(None, cells))):
         return False
-    return len(cells) != features or not any(map(_is_number, cells))
+    numbers = sum(map(_is_number, cells))
+    return numbers == 0 or (numbers < features and len(cells) != features)
 
 
 def _cells(line: str, features: int) -> list[str]:
