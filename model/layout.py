@@ -70,7 +70,7 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
     _check(usage, streams)
 
     operations, blocks = _place(shapes, spec, streams)
-    program = schedule(operations, values)
+    program = schedule(operations, values, spec)
     usage["instructions"] = Use(len(program), spec.instructions)
     _check(usage, streams)
     formats = p.instructions(spec)

@@ -5,7 +5,8 @@ from itertools import groupby
 
 from .graph import Graph, Source
 from .matrix import Shape, even
-from .program import WAIT_MAX, Opcode
+from .program import WAIT_MAX, Opcode, instructions
+from .spec import EngineSpec
 
 Instruction = tuple[Opcode, dict[str, int]]
 
@@ -49,9 +50,9 @@ class Placed:
     polarized_layer: int
 
 
-def schedule(operations: list[Placed], values: ValueMap) -> list[Instruction]:
+def schedule(operations: list[Placed], values: ValueMap, spec: EngineSpec) -> list[Instruction]:
     """Each layer runs for all streams before the next, so one stream's latency hides in another."""
-    scheduler = _Scheduler(values)
+    scheduler = _Scheduler(values, 1 << instructions(spec)[Opcode.MAC]["more_beats"])
     # The program is a loop: going round once first shows what its start has to wait for.
     for _ in range(2):
         program = []
@@ -74,8 +75,8 @@ def schedule(operations: list[Placed], values: ValueMap) -> list[Instruction]:
 
 
 class _Scheduler:
-    def __init__(self, values: ValueMap) -> None:
-        self._values = values
+    def __init__(self, values: ValueMap, most_beats: int) -> None:
+        self._values, self._most_beats = values, most_beats
         self._issued = 0
         self._written: dict[int, int] = {}  # by address: rows issued, up to the one that writes it
         self._finished = 0  # rows that earlier waits have seen finish
@@ -107,18 +108,20 @@ class _Scheduler:
             return min(self._issued - needed, WAIT_MAX) if needed > self._finished else WAIT_MAX
 
         waits = [allowed(beat) for beat in range(beats)]
+
+        def piece(beat: int) -> tuple[int, int]:
+            return min(waits[beat], _WAIT_HORIZON) // _WAIT_GRAIN, beat // self._most_beats
+
         program = []
-        done = 0
-        for _, group in groupby(waits, lambda wait: min(wait, _WAIT_HORIZON) // _WAIT_GRAIN):
+        for _, group in groupby(range(beats), piece):
             run = list(group)
             mac = {
-                "source": start + done * per_beat,
+                "source": start + run[0] * per_beat,
                 "in_record": source.vector == 0,
                 "more_beats": len(run) - 1,
-                "wait": min(run),
+                "wait": min(waits[beat] for beat in run),
                 "rows": 0,
             }
             program.append((Opcode.MAC, mac))
-            done += len(run)
-            self._finished = max(self._finished, self._issued - min(run))
+            self._finished = max(self._finished, self._issued - mac["wait"])
         return program

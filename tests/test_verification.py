@@ -37,6 +37,12 @@ def test_a_polarized_recurrent_layer_of_256_neurons_fits_and_matches(rng):
     assert (result.samples, result.mismatches) == (3, 0)
 
 
+@pytest.mark.parametrize("inputs", [512, 513, 1018])
+def test_rows_longer_than_one_instruction_match(rng, inputs):
+    model = model_of(rng, random_layer(rng, inputs, 2))
+    assert axoncore.verify(model, rng.normal(0, 1, (1, 3, inputs))).mismatches == 0
+
+
 def test_one_stream_of_48_polarized_neurons_takes_at_most_260_cycles(rng):
     model = model_of(rng, random_layer(rng, 4, 48))
     result = axoncore.bench(model, streams=1)
