@@ -26,6 +26,8 @@ def train(
     `data` and `test` are whatever `load_data` takes. The scores in `Model.training` come from
     `test`, else from a built-in data set's test split, else from a held-out fifth of `data`.
     """
+    if "y" in settings:
+        raise DataError("Labels go with the data: give load_data(x, y) in place of x.")
     return train_with(make_settings(net, settings), data, test, progress)
 
 
@@ -50,6 +52,13 @@ def train_with(settings: Settings, data: Any, test: Any, progress: Progress) -> 
     settings = settings.for_data(training.inputs)
     labels, targets = np.unique(training.y, return_inverse=True)
     scaling = Scaling.fit(training.inputs.values)
+    if len(constant := np.flatnonzero(np.ptp(training.inputs.values, axis=0) == 0)):
+        log.warning("Ignoring features that never vary: %s", ", ".join(map(str, constant)))
+    if (settings.recurrent or settings.polarized) and training.inputs.longest == 1:
+        log.warning(
+            "Each sample is a single step, so the network's memory does nothing. If the columns "
+            "are time, give x[..., None]; if they are features, train an mlp."
+        )
 
     from .model.training import fit
 
@@ -72,6 +81,8 @@ def train_with(settings: Settings, data: Any, test: Any, progress: Progress) -> 
         integer, real = (
             predict(model, held_out, on=on, progress=progress) for on in ("golden", "float")
         )
+        if missed := sorted(set(map(str, model.labels)) - set(integer.labels.astype(str))):
+            log.warning("Never predicted on the held-out data: class %s", ", ".join(missed))
         record |= {
             "accuracy": accuracy(model, integer, held_out),
             "float_accuracy": accuracy(model, real, held_out),

@@ -20,9 +20,10 @@ Parameters = list[dict[str, Array]]
 
 _RECURRENT_RADIUS = 0.5
 _GRADIENT_NORM = 1.0
-# Input noise grows while the network still gets this share of its noisy batches right. So it
-# regularises a task that could be memorised, and leaves a hard one alone.
-_NOISY_ACCURACY = 0.97
+# Input noise grows while the network errs on less than this share of its noisy batches, with all
+# classes counting alike. So it regularises a task that could be memorised, and leaves alone a
+# hard one, or one whose rare class it would drown.
+_NOISY_ERROR = 0.03
 _NOISE_RATE = 0.1
 
 
@@ -49,14 +50,15 @@ def fit(
         _, outputs = jax.lax.scan(lambda state, x: step(jnp, network, state, x)[::-1], first, x)
         logits = jnp.einsum("tb,tbc->bc", share, outputs)
         wanted = optax.smooth_labels(jax.nn.one_hot(y, classes), settings.smoothing)
-        return optax.softmax_cross_entropy(logits, wanted).mean(), (logits.argmax(1) == y).mean()
+        return optax.softmax_cross_entropy(logits, wanted).mean(), logits.argmax(1) != y
 
     @jax.jit
     def update(parameters: Parameters, state: Any, *examples: Array) -> tuple[Any, Any, Any]:
-        gradient, accuracy = jax.grad(loss, has_aux=True)(parameters, *examples)
+        gradient, wrong = jax.grad(loss, has_aux=True)(parameters, *examples)
         changes, state = optimiser.update(gradient, state, parameters)
-        return optax.apply_updates(parameters, changes), state, accuracy
+        return optax.apply_updates(parameters, changes), state, wrong
 
+    rarity = len(targets) / classes / np.bincount(targets)
     state, noise = optimiser.init(parameters), 0.0
     for epoch in range(epochs):
         # The last batch is filled up from the first, so that all have one shape.
@@ -65,14 +67,17 @@ def fit(
             x, share = _padded(settings, inputs, chosen)
             if noise:
                 x += noise * rng.standard_normal(x.shape, np.float32)
-            parameters, state, accuracy = update(parameters, state, x, share, targets[chosen])
-            noise += _NOISE_RATE * (float(accuracy) - _NOISY_ACCURACY)
+            parameters, state, wrong = update(parameters, state, x, share, targets[chosen])
+            error = np.mean(np.asarray(wrong) * rarity[targets[chosen]])
+            noise += _NOISE_RATE * (_NOISY_ERROR - float(error))
             noise = min(max(noise, 0.0), settings.noise)
             progress("Training", epoch * batches + index + 1, epochs * batches)
 
     trained = jax.tree.map(lambda array: np.asarray(array, np.float64), parameters)
     if not all(np.isfinite(array).all() for array in jax.tree.leaves(trained)):
         raise CompileError("Training diverged; lower learning_rate, or use activation=tanh.")
+    # A feature that never varied taught nothing, so it must not act if it varies later.
+    trained[0]["weights"] = trained[0]["weights"] * inputs.values.any(axis=0)
     return _network(np, settings, trained)
 
 

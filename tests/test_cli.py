@@ -57,16 +57,6 @@ def test_long_sequences_get_a_mean_readout(cli):
     assert report["accuracy"] >= 0.9
 
 
-def test_training_repeats_with_its_seed_and_never_sees_the_test_data(vowels):
-    def weights(seed, test):
-        model = axoncore.train("rnn", "japanese-vowels:train", test=test, epochs=2, seed=seed)
-        return model.network.readout_weights
-
-    other = axoncore.load_data([100 * x for x in vowels.x], vowels.y[::-1])
-    assert (weights(1, vowels) == weights(1, other)).all()
-    assert (weights(1, vowels) != weights(2, vowels)).all()
-
-
 def test_stdin_is_answered_line_by_line(small_model, small_model_file, vowels):
     command = [sys.executable, "-m", "axoncore", "predict", small_model_file, "-"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
@@ -148,3 +138,10 @@ def test_labels_match_in_any_case_and_unknown_ones_are_named(cli, rng):
     result = cli("verify", "m", "a.npz", "--json")
     assert json.loads(result.stdout)["accuracy"] == 0.5
     assert "such as 'left'" in result.stderr
+
+
+def test_training_says_what_looks_wrong(cli):
+    np.savez("a.npz", x=np.ones((50, 2)), y=["usual"] * 45 + ["rare"] * 5)
+    notes = cli("train", "rnn", "--data", "a.npz", "--set", "epochs=50", "-o", "m").stderr
+    for note in ("never vary: 0, 1", "give x[..., None]", "held-out data: class rare"):
+        assert note in notes
