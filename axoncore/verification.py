@@ -24,6 +24,7 @@ from .prediction import Prediction, accuracy, predict
 from .targets import ENGINE_TARGETS, MEASURED_ON, check_target, data_for, simulate
 
 _WATCHED_STEPS = 64  # in one exchange of a deep run
+_LAST_STEP_SAMPLES = 8
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,13 @@ def compare(
         step, column = np.argwhere(got[rows] != wanted[rows])[0].tolist()
         pair = int(got[rows][step, column]), int(wanted[rows][step, column])
         found.setdefault(sample, Difference(f"output {column}", *pair, sample, step))
+    # `predict` asks the engine for the last step's outputs alone, which is another path.
+    few = inputs.take(np.arange(min(_LAST_STEP_SAMPLES, len(inputs))))
+    last, wanted_last = device.run(few, every_step=False), few.pool(wanted, mean=False)
+    for sample, column in np.argwhere(last != wanted_last).tolist():
+        pair = int(last[sample, column]), int(wanted_last[sample, column])
+        step = int(few.lengths[sample]) - 1
+        found.setdefault(sample, Difference(f"final output {column}", *pair, sample, step))
 
     differences = [found[sample] for sample in sorted(found)]
     if saturations != golden.saturations and not differences:

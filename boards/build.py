@@ -49,12 +49,13 @@ class Build:
 
 
 def build(board: str | Board, folder: str | Path | None = None, *, seeds: int = SEEDS) -> Build:
-    """Write the bitstream and the tools' logs to `folder`, or raise TimingError and write none."""
+    """Write the bitstream and the tools' logs to `folder`, or raise TimingError and leave none."""
     board = find_board(board)
     folder = Path(folder or f"build/{board.name}")
     design = design_hash(board)
     bitstream = folder / f"{board.name}.bin"
     folder.mkdir(parents=True, exist_ok=True)
+    bitstream.unlink(missing_ok=True)  # a failed build must not leave an older design to flash
     synthesis = _synthesise(board, design)
     dsps = timing.working_dsps(json.loads((synthesis / f"{TOP}.json").read_text())["modules"][TOP])
 

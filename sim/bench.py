@@ -14,10 +14,10 @@ from amaranth.lib import data
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
-from axoncore.boards.tools import cached, tool_version
+from axoncore.boards.tools import cached
 from axoncore.model.errors import MismatchError
 
-from .verilator import cell_models, find_verilator
+from .verilator import find_verilator
 
 Item = Mapping[str, Any]
 
@@ -107,5 +107,5 @@ def _build(block: Any, tracing: bool) -> Path:
         (folder / "main.cpp").write_text(main)
         verilator.build(folder, arguments, "top")
 
-    inputs = [design, main, arguments, cell_models(), verilator.version, tool_version("yosys")]
+    inputs = [design, main, arguments, verilator.recipe]
     return cached("benches", inputs, make)

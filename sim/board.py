@@ -6,12 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from axoncore.boards.board import Board
-from axoncore.boards.tools import cached, tool_version
+from axoncore.boards.tools import cached
 from axoncore.boards.top import design_hash, elaborate
 from axoncore.model.errors import ToolError
 from axoncore.model.progress import log
 
-from .verilator import cell_models, find_verilator
+from .verilator import find_verilator
 
 _REQUEST = struct.Struct("=III")
 _ANSWER = struct.Struct("=II")
@@ -35,7 +35,7 @@ def build_simulator(board: Board, *, tracing: bool = False) -> Path:
         (folder / "harness.cpp").write_text(harness)
         verilator.build(folder, arguments, "board")
 
-    inputs = [design, harness, arguments, cell_models(), verilator.version, tool_version("yosys")]
+    inputs = [design, harness, arguments, verilator.recipe]
     return cached("simulators", inputs, make) / "board"
 
 
@@ -57,10 +57,6 @@ class SimulatedBoard:
             stdout=subprocess.PIPE,
         )
         self.read(_POWER_ON_S)
-
-    @property
-    def time_s(self) -> float:
-        return self.cycles / self.board.clock_hz
 
     def write(self, data: bytes) -> None:
         self._outgoing += data

@@ -12,7 +12,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from axoncore.boards.tools import cache_dir, cached, run, run_tool
+from axoncore.boards.tools import cache_dir, cached, run, run_tool, tool_version
 from axoncore.hw.memories import UNDEFINED_COLLISIONS
 from axoncore.model.errors import ToolError
 from axoncore.model.progress import log
@@ -33,6 +33,11 @@ class Verilator:
     version: str
     path: str
     """The PATH on which it finds itself, make and a compiler."""
+
+    @property
+    def recipe(self) -> list[object]:
+        """All that decides what `build` makes of a design and its arguments."""
+        return [self.version, tool_version("yosys"), _TO_VERILOG, _FLAGS, cell_models()]
 
     def build(self, folder: Path, arguments: Sequence[str | Path], program: str) -> None:
         """Compile `design.il` in `folder`, with the vendor's cells, into `folder / program`."""

@@ -22,6 +22,7 @@ def test_the_icebreaker_closes_timing_and_leaves_room(cli, tmp_path):
 
 
 def test_a_build_that_misses_timing_fails_and_writes_no_bitstream(tmp_path):
+    (tmp_path / "icebreaker.bin").write_bytes(b"an older design")
     with pytest.raises(TimingError, match="needs 60, so no bitstream"):
         axoncore.build(replace(ICEBREAKER, clock_hz=60_000_000), tmp_path, seeds=1)
     assert not list(tmp_path.glob("*.bin"))

@@ -11,8 +11,6 @@ from axoncore.device import Device
 from axoncore.model import arithmetic
 from axoncore.model import formats as f
 from axoncore.model.errors import MismatchError
-from axoncore.model.golden import Golden
-from axoncore.model.random_graph import random_case
 from axoncore.targets import simulate
 
 from .model.networks import model_of, random_inputs, random_layer
@@ -22,13 +20,6 @@ def test_random_networks_match_in_all_their_state():
     result = axoncore.verify_random(40, deep=True)
     assert (result.mismatches, result.first_difference) == (0, None)
     assert result.steps > 500 and result.saturations > 1000
-
-
-def test_last_step_outputs_match_when_streams_end_at_different_times(link):
-    for seed in range(100, 130):
-        graph, streams, inputs = random_case(np.random.default_rng(seed), link.identity.spec)
-        got = Device(link, graph, streams=streams).run(inputs, every_step=False)
-        assert (got == Golden(graph).run(inputs, every_step=False)).all(), seed
 
 
 def test_a_polarized_recurrent_layer_of_256_neurons_fits_and_matches(rng):
