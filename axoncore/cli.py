@@ -124,6 +124,8 @@ def predict(model_file: Path, data: str, raw: bool, streams: int, **target: Any)
         console.warn_of_saturation(result.clipped_inputs, result.saturations)
         return
 
+    if streams != 1:
+        raise SettingsError("stdin is a single stream; leave out --streams.")
     from .data.lines import read_steps
 
     clipped = saturations = 0
@@ -165,12 +167,13 @@ def verify(
     with console.progress() as progress:
         if networks is not None and model_file is None and limit is None and streams == 1:
             result = axoncore.verify_random(networks, seed=seed, progress=progress, **options)
-        elif networks is None and model_file and data:
+        elif networks is None and model_file and data and not seed:
             options |= {"limit": limit, "streams": streams}
             result = axoncore.verify(axoncore.load(model_file), data, progress=progress, **options)
         else:
             raise SettingsError(
-                "Give MODEL and DATA, or else --random N without them, --limit or --streams."
+                "Give MODEL and DATA, which may have --limit and --streams, "
+                "or else --random N, which may have --seed."
             )
     console.show(result, console.verification_rows(result), as_json)
     sys.exit(int(result.mismatches > 0))

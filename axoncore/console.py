@@ -185,10 +185,12 @@ def show_inspection(model: "Model", result: "Inspection") -> None:
             for layer in result.layers
         ],
     )
+    clipped = result.clipped_by_feature
     ranges = [
-        [index, *(f"{x:.6g}" for x in ends)] for index, ends in enumerate(result.input_ranges)
+        [index, f"{low:.6g}", f"{high:.6g}", clipped and clipped[index]]
+        for index, (low, high) in enumerate(result.input_ranges)
     ]
-    _table(["feature", "clipped below", "clipped above"], ranges)
+    _table(["feature", "lowest", "highest", "saturated"], ranges)
     for board, fit in result.boards.items():
         if fit.fits:
             usage = [[name, *use.values()] for name, use in fit.usage.items()]

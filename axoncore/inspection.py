@@ -46,6 +46,7 @@ class Inspection:
     input_ranges: list[tuple[float, float]]
     """For each feature, in its own units: what lies outside is clipped."""
     clipped_inputs: int | None
+    clipped_by_feature: list[int] | None
     layers: list[LayerReport]
     boards: dict[str, Fit]
     training: dict[str, Any]
@@ -98,7 +99,8 @@ def inspect(model: Model, data: Any = None) -> Inspection:
         labels=model.labels,
         readout=network.readout,
         input_ranges=list(zip(low, high, strict=True)),
-        clipped_inputs=clipped,
+        clipped_inputs=None if clipped is None else int(clipped.sum()),
+        clipped_by_feature=None if clipped is None else clipped.tolist(),
         layers=layers,
         boards=fit_on_boards(model),
         training=model.training,

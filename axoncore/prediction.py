@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .boards.board import Board
 from .data import Dataset
-from .model.formats import Floats
+from .model.formats import Floats, Ints
 from .model.model import Model
 from .model.progress import Progress, log, silent
 from .model.reference import Reference
@@ -25,8 +25,15 @@ class Prediction:
     """Values inside the network that were clipped where that can change a result."""
 
     @classmethod
-    def of(cls, model: Model, outputs: Floats, clipped: int, saturations: int) -> "Prediction":
-        return cls(np.array(model.labels)[outputs.argmax(axis=1)], outputs, clipped, saturations)
+    def of(
+        cls, model: Model, outputs: Floats, clipped: Ints | int, saturations: int
+    ) -> "Prediction":
+        return cls(
+            np.array(model.labels)[outputs.argmax(axis=1)],
+            outputs,
+            int(np.sum(clipped)),
+            saturations,
+        )
 
     def agreement(self, other: "Prediction") -> float:
         return float(np.mean(self.labels == other.labels))

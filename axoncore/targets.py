@@ -11,7 +11,7 @@ from .device import Device
 from .link import Link
 from .model.errors import DataError, SettingsError
 from .model.golden import Golden
-from .model.layout import lay_out
+from .model.layout import check_streams, lay_out
 from .model.model import Model
 from .model.progress import Progress, silent
 from .model.reference import Reference
@@ -75,6 +75,7 @@ def open_runner(
     model: Model, on: str, board: str | Board, streams: int = 1, progress: Progress = silent
 ) -> Iterator[Runner]:
     on, board, graph = check_target(on, TARGETS), find_board(board), model.compiled.graph
+    check_streams(board.spec, streams)
     if on == "float":
         yield Reference(model.network, progress)
     elif on == "golden":

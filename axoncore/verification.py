@@ -93,7 +93,7 @@ def verify(
     target = Prediction.of(model, inputs.pool(sums, model.network.readout == "mean"), 0, 0)
     return replace(
         result,
-        clipped_inputs=clipped,
+        clipped_inputs=int(clipped.sum()),
         float_agreement=target.agreement(real),
         accuracy=accuracy(model, target, dataset),
     )

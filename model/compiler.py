@@ -39,12 +39,12 @@ class Compiled:
     layer_steps: tuple[float, ...]
     output_step: float
 
-    def quantise(self, standardised: Floats) -> tuple[Ints, int]:
-        """Integer inputs, and how many of them were clipped."""
+    def quantise(self, standardised: Floats) -> tuple[Ints, Ints]:
+        """Integer inputs, and how many values of each feature were clipped."""
         scaled = np.clip(standardised / self.input_steps, f.VALUE_MIN - 1, f.VALUE_MAX + 1)
         rounded = f.to_fixed(scaled)
         values = arith.saturate(rounded)
-        return values, int(np.count_nonzero(values != rounded))
+        return values, (values != rounded).sum(axis=0)
 
 
 def layer_name(network: Network, index: int) -> str:

@@ -53,8 +53,7 @@ class Image:
 
 def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
     """Raises FitError, naming each resource that is short."""
-    if not 1 <= streams <= spec.streams:
-        raise SettingsError(f"This engine runs 1 to {spec.streams} streams, not {streams}.")
+    check_streams(spec, streams)
     shapes = _choose_shapes(graph, spec)
     values = ValueMap(graph, streams)
     polarized = [op.polarization for op in graph.operations if op.polarization]
@@ -77,6 +76,11 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
     words = [p.pack(formats[opcode], opcode=opcode, **fields) for opcode, fields in program]
     blocks.append(_block(Region.PROGRAM, 0, p.instruction_bits(spec), words))
     return Image(graph, spec, values, operations, blocks, usage)
+
+
+def check_streams(spec: EngineSpec, streams: int) -> None:
+    if not 1 <= streams <= spec.streams:
+        raise SettingsError(f"This engine runs 1 to {spec.streams} streams, not {streams}.")
 
 
 def _check(usage: dict[str, Use], streams: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .calibration import calibrate
 from .compiler import Calibration, Compiled, lower
-from .formats import Floats
+from .formats import Floats, Ints
 from .network import Network
 from .progress import Progress, silent
 from .sequences import Sequences
@@ -74,9 +74,12 @@ class Model:
         calibration = calibrate(network, scaling(inputs), weight_bits, progress)
         return cls(network=network, scaling=scaling, calibration=calibration, **details)
 
-    def quantise(self, inputs: Sequences) -> tuple[Sequences, int]:
-        """Raw inputs as integers, and how many of them were clipped."""
-        values, clipped = np.empty(inputs.values.shape, np.int16), 0
+    def quantise(self, inputs: Sequences) -> tuple[Sequences, Ints]:
+        """Raw inputs as integers, and how many values of each feature were clipped."""
+        values, clipped = (
+            np.empty(inputs.values.shape, np.int16),
+            np.zeros(inputs.features, np.int64),
+        )
         rows = max(1, _CACHED_VALUES // inputs.features)
         for start in range(0, len(values), rows):
             part = slice(start, start + rows)

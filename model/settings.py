@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, inspect
 
 from .errors import SettingsError
 from .sequences import Sequences
@@ -78,7 +78,9 @@ def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
         try:
             values[name] = msgspec.convert(_plain(name, value), kinds[name], strict=False)
         except msgspec.ValidationError as error:
-            raise SettingsError(f"{name} cannot be {value!r}: {error}.") from error
+            raise SettingsError(
+                f"{name} cannot be {value!r}; it takes {_allowed(kinds[name])}."
+            ) from error
         if values[name] == math.inf:
             raise SettingsError(f"{name} must be finite.")
     settings = Settings(**values)
@@ -93,6 +95,25 @@ def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
     if not settings.polarized and (stray := {"alpha", "eta", "mu"} & values.keys()):
         raise SettingsError(f"{min(stray)} is a setting of the polarized network, not of {preset}.")
     return settings
+
+
+def _allowed(kind: Any) -> str:
+    """A setting's type, in words."""
+
+    def words(kind: Any) -> str:
+        if isinstance(kind, inspect.UnionType):
+            return ", or ".join(map(words, kind.types))
+        if isinstance(kind, inspect.LiteralType):
+            return " or ".join(map(str, kind.values))
+        if isinstance(kind, inspect.VarTupleType):
+            return f"a list with {words(kind.item_type)} in each place"
+        if isinstance(kind, inspect.BoolType):
+            return "true or false"
+        signs = {">=": kind.ge, ">": kind.gt, "<=": kind.le, "<": kind.lt}
+        bounds = " and ".join(f"{sign} {at}" for sign, at in signs.items() if at is not None)
+        return f"a {'whole ' * isinstance(kind, inspect.IntType)}number {bounds}"
+
+    return words(inspect.type_info(kind))
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 from axoncore.boards.board import Board
 from axoncore.boards.tools import cached
 from axoncore.boards.top import design_hash, elaborate
-from axoncore.model.errors import ToolError
+from axoncore.model.errors import LinkError, ToolError
 from axoncore.model.progress import log
 
 from .verilator import find_verilator
@@ -65,6 +65,8 @@ class SimulatedBoard:
         """What the board sends up to the end of a frame, or until the time is up."""
         requests, answers = self._process.stdin, self._process.stdout
         assert requests is not None and answers is not None
+        if requests.closed:
+            raise LinkError("The simulated board has been closed; open a new one.")
         cycles = min(round(timeout_s * self.board.clock_hz), 2**32 - 1)
         try:
             requests.write(

@@ -50,8 +50,11 @@ def test_ts_as_people_save_it(tmp_path, text):
 
 
 def test_ts_with_time_stamps(tmp_path):
-    text = "@timeStamps true\n@classLabel true a\n@data\n(0,1.5),(1,2):(0,3),(1,4):a\n"
+    text = "@timeStamps true\n@classLabel true a\n@data\n(-1,1.5),(0.5,2):(-1,3),(0.5,4):a\n"
     assert ts(tmp_path, text).x[0].tolist() == [[1.5, 3], [2, 4]]
+    for old, new in (("-1,", "7,"), ("(0.5,2)", "(noon,2)"), ("(0.5,4)", "(9,4)")):
+        with pytest.raises(DataError, match=r"line 4, needs .* rising numbers"):
+            ts(tmp_path, text.replace(old, new))
 
 
 @pytest.mark.parametrize(
@@ -98,6 +101,7 @@ def test_npz_with_padding_capitals_and_byte_labels(tmp_path):
         ({"x": [[1], [2]], "y": [0]}, "2 samples but labels of shape"),
         ({"x": [[1], [2]], "y": [0, 0.5]}, "label 0.5 at sample 1"),
         ({"x": [[1], [2]], "y": [0, np.nan]}, "label nan at sample 1"),
+        ({"x": [[1], [2]], "y": [0, 1e19]}, "at sample 1"),
         ({"x": np.zeros((2, 3, 1)), "lengths": [3, 4]}, "from 1 to 3"),
     ],
 )
@@ -178,3 +182,8 @@ def test_live_lines_as_people_type_them(text):
 def test_live_mistakes_name_their_line(text, message):
     with pytest.raises(DataError, match=message):
         list(read_steps(text.splitlines(), 2))
+
+
+def test_two_columns_are_not_one_number_with_a_decimal_comma():
+    with pytest.raises(DataError, match="2 features but the model takes 1"):
+        list(read_steps(["1,5"], 1))

@@ -60,7 +60,8 @@ def from_arrays(x: Any, y: Any = None, lengths: Any = None, *, name: str = "The 
             if part.shape[1:] != parts[0].shape[1:]:
                 raise DataError(
                     f"{name} has shape {part.shape} in sequence {index} and {parts[0].shape} in "
-                    "sequence 0; each must be steps by features, with the same features."
+                    "sequence 0; each must be steps by features, with the same features, and labels "
+                    "go apart, in load_data(x, y)."
                 )
         if lengths is not None:
             raise DataError(f"{name} is a list of sequences, which needs no lengths.")
@@ -99,6 +100,11 @@ def as_numbers(values: Any, name: str) -> Floats:
             raise ValueError("it is complex")
         return np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
+        if "inhomogeneous" in str(error):
+            raise DataError(
+                f"{name} has parts of different shapes; give each sequence as steps by features "
+                "(x[:, None] for one feature), and labels apart, with load_data(x, y)."
+            ) from error
         raise DataError(f"{name} is not an array of real numbers: {error}.") from error
 
 
@@ -125,10 +131,10 @@ def _labels(y: Any, count: int, name: str) -> NDArray[Any]:
     y = y.ravel()
     if y.dtype.kind not in "biuf":
         return np.strings.decode(y, "utf-8", "replace") if y.dtype.kind == "S" else y.astype(str)
-    whole = np.isfinite(y) & (y == np.floor(y, dtype=np.float64))
+    whole = (np.abs(y, dtype=np.float64) < 1e18) & (y == np.floor(y, dtype=np.float64))
     if not whole.all():
         raise DataError(
             f"{name} has the label {y[~whole][0]} at sample {whole.argmin()}; "
-            "labels name classes, so they must be whole numbers or text."
+            "labels name classes, so they must be text, or whole numbers below 1e18."
         )
     return y.astype(np.int64)

@@ -15,6 +15,8 @@ from .dataset import Dataset, from_arrays
 MAX_BYTES = 2 << 30
 """Of a file, or of the arrays that a compressed one holds."""
 
+_STAMPED = re.compile(r"\(\s*(-?\d+(?:\.\d*)?)\s*,([^(),]*)\)")
+
 
 def read_file(path: Path) -> Dataset:
     reader = {".npz": _read_npz, ".ts": _read_ts}.get(path.suffix.lower())
@@ -81,7 +83,7 @@ def _read_ts(path: Path) -> Dataset:
         elif is_set("@targetlabel"):
             columns.pop()
         if is_set("@timestamps"):
-            columns = [",".join(re.findall(r"\(\s*\d+\s*,([^()]*)\)", c)) or c for c in columns]
+            columns = _without_stamps(columns, where)
         sequences.append(_sequence(columns, where))
         if sequences[-1].shape[1] != sequences[0].shape[1]:
             raise DataError(
@@ -103,6 +105,20 @@ def _declared(label: str, declared: list[str], where: str) -> str:
         if name.lower() == label.lower():
             return name
     raise DataError(f"{where} ends in '{label[:20]}', which is not one of its @classLabel names.")
+
+
+def _without_stamps(columns: list[str], where: str) -> list[str]:
+    """Turn `(0,1.5),(1,2.5)` into `1.5,2.5`."""
+    pairs = [_STAMPED.findall(column) for column in columns]
+    stamps = [[float(stamp) for stamp, _ in column] for column in pairs]
+    if any(_STAMPED.sub("", column).strip(", ") for column in columns) or not all(
+        times == sorted(set(stamps[0])) for times in stamps
+    ):
+        raise DataError(
+            f"{where} needs (time,value) pairs whose times are rising numbers, the same in each "
+            "feature."
+        )
+    return [",".join(value for _, value in column) for column in pairs]
 
 
 def _sequence(columns: list[str], where: str) -> Floats:

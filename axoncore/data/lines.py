@@ -20,6 +20,8 @@ def read_steps(lines: Iterable[str], features: int) -> Iterator[Floats]:
     for number, line in enumerate(lines, 1):
         cells = _cells(line, features)
         if not any(cells):
+            if line.strip():
+                log.info("Skipping line %d, whose cells are all empty", number)
             continue
         if not started and _is_heading(cells, features):
             log.info("Skipping line %d as a heading; features are read by position", number)
@@ -48,7 +50,11 @@ def _is_heading(cells: list[str], features: int) -> bool:
 
 def _cells(line: str, features: int) -> list[str]:
     separator = next((mark for mark in ";\t" if mark in line), None)
-    if separator is None and "," in line and (", " in line or len(line.split()) != features):
+    if (
+        separator is None
+        and "," in line
+        and (", " in line or not 1 < len(line.split()) == features)
+    ):
         separator = ","
     cells = [cell.strip().strip('"') for cell in line.split(separator)]
     while len(cells) > features and not cells[-1]:

@@ -61,7 +61,7 @@ def test_a_huge_input_saturates_with_its_sign_and_is_counted(rng):
     model = model_of(rng, random_layer(rng, 3, 4))
     inputs, clipped = model.quantise(Sequences.table(np.array([[1e300, -1e300, 0.0]])))
     assert inputs.values.tolist() == [[f.VALUE_MAX, f.VALUE_MIN, 0]]
-    assert clipped == 2
+    assert clipped.tolist() == [1, 1, 0]
 
 
 def test_inner_saturation_is_counted_alike_everywhere(rng):

@@ -19,7 +19,7 @@ def test_text_and_python_values_mean_the_same():
     [
         ("gru", {}, "no network 'gru'; choose from polarized, rnn, mlp"),
         ("polarized", {"alfa": 1}, "no setting 'alfa'; try alpha"),
-        ("polarized", {"eta": "0"}, "eta cannot be '0'"),
+        ("polarized", {"eta": "0"}, "eta cannot be '0'; it takes a number > 0 and <= 1"),
         ("polarized", {"mu": "nan"}, "mu cannot be"),
         ("polarized", {"noise": "inf"}, "noise must be finite"),
         ("polarized", {"alpha": "0.1,0.2"}, "2 values for 48 neurons"),
@@ -27,7 +27,9 @@ def test_text_and_python_values_mean_the_same():
         ("rnn", {"eta": 0.1}, "eta is a setting of the polarized network"),
         ("mlp", {"hidden": "16,0"}, "hidden cannot be"),
         ("mlp", {"hidden": 10**9}, "hidden cannot be"),
-        ("mlp", {"weight_bits": 12}, "weight_bits cannot be"),
+        ("mlp", {"weight_bits": 12}, "it takes 8 or 16 or auto"),
+        ("mlp", {"epochs": "many"}, "a whole number >= 0"),
+        ("mlp", {"recurrent": "perhaps"}, "true or false"),
     ],
 )
 def test_mistakes_are_named(net, changes, message):
