@@ -60,8 +60,8 @@ def from_arrays(x: Any, y: Any = None, lengths: Any = None, *, name: str = "The 
             if part.shape[1:] != parts[0].shape[1:]:
                 raise DataError(
                     f"{name} has shape {part.shape} in sequence {index} and {parts[0].shape} in "
-                    "sequence 0; each must be steps by features, with the same features, and labels "
-                    "go apart, in load_data(x, y)."
+                    "sequence 0; each must be steps by features, with the same features, and "
+                    "labels go apart, in load_data(x, y)."
                 )
         if lengths is not None:
             raise DataError(f"{name} is a list of sequences, which needs no lengths.")
