@@ -1,5 +1,6 @@
 """Measure the tables of docs/performance.md. `make figures` runs this; it takes some minutes."""
 
+import logging
 import subprocess
 import sys
 import tempfile
@@ -105,6 +106,7 @@ def host() -> None:
 
 
 if __name__ == "__main__":
+    logging.getLogger("axoncore").setLevel(logging.ERROR)  # untrained models draw warnings
     for table in (engine, accuracy, host):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             table()
