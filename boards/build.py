@@ -19,9 +19,10 @@ from .top import TOP, design_hash, elaborate
 SEEDS = 8
 """Placements to try. The lowest seed that meets timing wins, so builds are repeatable."""
 
+# The flip-flops of a tile share one enable, so enables with few users would spread the design out.
 _SYNTHESIS = (
     f"read_rtlil {TOP}.il; {UNDEFINED_COLLISIONS}; "
-    f"synth_ice40 -device u -top {TOP} -json {TOP}.json"
+    f"synth_ice40 -device u -dffe_min_ce_use 4 -top {TOP} -json {TOP}.json"
 )
 _PLACEMENT = ["--up5k", "--package", "sg48", "--timing-allow-fail"]
 _RESOURCES = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -68,12 +68,10 @@ class Engine(wiring.Component):
         identity = int.from_bytes(self._identity.to_bytes(), "little")
         status = Cat(cycles, saturations, Const(identity, 8 * Identity.SIZE))
 
-        with m.Switch(commands.region[:2]):
-            with m.Case(Region.VALUES):
-                m.d.comb += commands.read_data.eq(operands.host_data)
-            with m.Case(Region.SLOTS):
-                m.d.comb += commands.read_data.eq(output.host_data)
-            with m.Default():
-                unit = status.word_select(commands.host.address[:4], 16)
-                m.d.comb += commands.read_data.eq(register(m, "status", unit))
+        unit = register(m, "status", status.word_select(commands.host.address[:4], 16))
+        reads_values = register(m, "reads_values", commands.region == Region.VALUES)
+        reads_slots = register(m, "reads_slots", commands.region == Region.SLOTS)
+        m.d.comb += commands.read_data.eq(
+            Mux(reads_values, operands.host_data, Mux(reads_slots, output.host_data, unit))
+        )
         return m

@@ -88,21 +88,20 @@ class FrameReceiver(wiring.Component):
                 m.d.sync += [left.eq(left - 1), decoded.eq(1)]
 
         seen = Signal(1 + CRC_BYTES)  # fills with ones, up to the shortest frame
-        number = Signal(SEQUENCE_BITS)
+        number = Signal(8)
         expected = Signal(SEQUENCE_BITS)
-        wanted = Signal()
+        overflowed = Signal()
+        in_order = number[SEQUENCE_BITS] | (number[:SEQUENCE_BITS] == expected)
+        wanted = register(m, "wanted", in_order & ~overflowed)
         full = register(m, "full", (head + 1)[: len(head)] == tail)
         whole = register(m, "whole", checksum.match_detected & is_code & seen[-1] & wanted)
         m.d.comb += [write.addr.eq(head), write.data.eq(byte), write.en.eq(decoded)]
         with m.If(decoded):
             m.d.sync += seen.eq(Cat(1, seen))
             with m.If(~seen[0]):
-                m.d.sync += [
-                    number.eq(byte),
-                    wanted.eq(byte[SEQUENCE_BITS] | (byte[:SEQUENCE_BITS] == expected)),
-                ]
+                m.d.sync += [number.eq(byte), overflowed.eq(0)]
             with m.Elif(full):
-                m.d.sync += wanted.eq(0)
+                m.d.sync += overflowed.eq(1)
             with m.Else():
                 m.d.sync += head.eq(head + 1)
         rewind = Signal()

@@ -150,7 +150,7 @@ class OutputStage(wiring.Component):
         current = register(m, "current", layer.p, when=~walking)
         m.d.comb += layer.ready.eq(~walking)
 
-        ahead = Signal(range(spec.rows))
+        ahead = Signal(range(spec.rows), reset_less=True)
         word: Port = data.StructLayout(dict(ROW))
         word = word(
             loaded_memory(

@@ -92,8 +92,8 @@ class Sequencer(wiring.Component):
         mac, layer, end = views[Opcode.MAC], views[Opcode.LAYER], views[Opcode.STEP]
 
         # Beats of the MAC instruction in hand.
-        left = Signal.like(mac.more_beats)
-        rows = Signal.like(mac.rows)
+        left = Signal(len(mac.more_beats), reset_less=True)
+        rows = Signal(len(mac.rows), reset_less=True)
         final = Signal(init=1)
         m.d.comb += fetch.p.rows.eq(Mux(final, rows, 0))
         with m.If(fetch.valid & fetch.ready):
