@@ -14,6 +14,7 @@ from .model.protocol import Command, header
 WRITE_BYTES = 288
 _FRAME_BYTES = 328
 _ANSWER_S = 0.05
+_IDENTITY = protocol.Identity.SIZE // 2  # in 16-bit units
 
 
 class Pipe(Protocol):
@@ -110,9 +111,6 @@ class Link:
         if payload[-1] != sent.number or len(payload) != sent.reply_bytes + 1:
             raise LinkError(f"The engine's reply does not belong to frame {sent.number}.")
         return payload[:-1]
-
-
-_IDENTITY = protocol.Identity.SIZE // 2
 
 
 def _group(requests: Iterable[Request]) -> Iterator[list[Request]]:

@@ -24,7 +24,7 @@ READ_LATENCY = 3
 class Commands(wiring.Component):
     """Carry out the commands of `model.protocol`, one after another.
 
-    Throughput: a header takes 8 cycles, and a 16-bit unit 5 to 9: far above any serial link.
+    Throughput: about 10 cycles for a header, and at most as many for each 16-bit unit.
     """
 
     i: Port

@@ -87,6 +87,7 @@ class FrameReceiver(wiring.Component):
             with m.Else():
                 m.d.sync += [left.eq(left - 1), decoded.eq(1)]
 
+        # Bytes go in at `head`, but count only once `committed` has moved past their frame.
         seen = Signal(1 + CRC_BYTES)  # fills with ones, up to the shortest frame
         number = Signal(8)
         expected = Signal(SEQUENCE_BITS)
@@ -143,6 +144,7 @@ class FrameSender(wiring.Component):
         trailer = Signal(CRC_BYTES + 2)
         closing, delimiter = trailer[-2], trailer[-1]
         byte = Signal(8)
+        # Each goes through `choose`, `classify` and `encode`, then through the CRC or `settle`.
         choose = Signal(init=1)
         encode = Signal()
         settle = Signal()

@@ -141,7 +141,12 @@ class OutputStage(wiring.Component):
         return m
 
     def _admit(self, m: Module, polarizer: Polarizer) -> tuple[Port, Port]:
-        """Drive `sums.ready`, and return the row and the offset that the next sum belongs to."""
+        """Drive `sums.ready`, and return the row and the offset that the next sum belongs to.
+
+        While `walking` a layer, the word of one row is `pending` at the memory's output. It is
+        admitted into `row`, where it waits for its sum, unless p is not yet `opened`, the row
+        before it was polarized too, or a result is still `emitting`.
+        """
         spec, layer = self._spec, self.layer
         walking = Signal()
         pending = Signal()

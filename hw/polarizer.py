@@ -29,7 +29,7 @@ class Polarizer(wiring.Component):
     asks for its `gain` and `bias` (1 and 0 when nobody asked), and later `a` brings its
     activation; neither may come in two cycles running. `start.ready` returns when p is stored.
 
-    Latency: 3 cycles to `opened`, 6 from `next` to `gain`, 85 from the last `a` to `start.ready`.
+    Latency: 3 cycles to `opened`, 6 from `next` to `gain`, 83 from the last `a` to `start.ready`.
     """
 
     host: Port

@@ -14,7 +14,6 @@ VERSION = 1
 
 HEADER: Fields = {"command": 4, "option": 4, "address": 24, "count": 16}
 HEADER_BYTES = sum(HEADER.values()) // 8
-COUNT_MAX = 2 ** HEADER["count"] - 1
 RUN_MASKS: Fields = {"live": 8, "emit": 8}
 
 SEQUENCE_BITS = 7
