@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from .model import formats as f
 from .model.errors import DataError, SettingsError
 from .model.golden import Golden
 from .model.model import Model
@@ -31,7 +30,7 @@ def plot_paths(model: Model, data: Any, path: str | Path) -> None:
     inputs, _ = model.quantise(dataset.inputs)
     angles = np.zeros(len(inputs.values))
     for rows, _, state in Golden(model.compiled.graph).trace(inputs):
-        angles[rows] = state[layer].heading * (math.tau / 2**f.HEADING_BITS)
+        angles[rows] = state[layer].radians
 
     classes = np.unique(dataset.y)[:_MAX_PANELS]
     columns = math.ceil(math.sqrt(len(classes)))

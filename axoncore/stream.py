@@ -90,7 +90,7 @@ class Stream:
             layers = runner.read_state()
         else:
             parts = (model.network.layers, model.compiled.layer_steps, runner.read_state())
-            layers = [real_state(*part) for part in zip(*parts, strict=True)]
+            layers = [_real_state(*part) for part in zip(*parts, strict=True)]
         return State(tuple(layers), self._steps, self._total * self._output_step)
 
     @state.setter
@@ -113,9 +113,9 @@ class Stream:
         self._steps, self._total = state.steps, total
 
 
-def real_state(layer: Layer, step: float, registers: Registers) -> LayerState:
+def _real_state(layer: Layer, step: float, registers: Registers) -> LayerState:
     """The engine keeps p as an angle, and v divided by eta."""
-    angle = registers.heading * (math.tau / 2**f.HEADING_BITS)
+    angle = registers.radians
     unit = 2.0**-f.VECTOR_FRACTION
     v = registers.v * unit * (layer.eta if layer.mu else 0)
     p = np.stack([np.cos(angle), np.sin(angle)], axis=-1)

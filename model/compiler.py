@@ -55,9 +55,8 @@ def lower(network: Network, calibration: Calibration) -> Compiled:
     input_steps = np.maximum(HEADROOM * calibration.input_peaks, _MIN_INPUT_RANGE) / f.VALUE_MAX
     operations, steps = [], []
     incoming: Floats | float = input_steps
-    for index, layer in enumerate(network.layers):
-        bits, peak = calibration.weight_bits[index], calibration.layer_peaks[index]
-        operation, incoming = _hidden(layer, index, incoming, peak, bits)
+    for index in range(len(network.layers)):
+        operation, incoming = _hidden(network, calibration, index, incoming)
         operations.append(operation)
         steps.append(incoming)
     readout, output_step = _readout(network, steps[-1], calibration.weight_bits[-1])
@@ -81,10 +80,11 @@ def polarization_constants(eta: float, mu: float) -> tuple[int, int]:
 
 
 def _hidden(
-    layer: Layer, index: int, incoming: Floats | float, peak: float, bits: int
+    network: Network, calibration: Calibration, index: int, incoming: Floats | float
 ) -> tuple[Dense, float]:
     """The operation, and the step of its activations."""
-    name = f"layer {index + 1}"
+    layer, name = network.layers[index], layer_name(network, index)
+    bits, peak = calibration.weight_bits[index], calibration.layer_peaks[index]
     z_step, step = 2.0**-f.Z_FRACTION, 2.0**-f.TANH_FRACTION
     weights = layer.weights * incoming
     bias = f.to_fixed(layer.bias, f.BIAS_FRACTION) * 2.0**-f.BIAS_FRACTION

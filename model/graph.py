@@ -1,12 +1,13 @@
 """The integer graph: a network as the golden model and the engine run it. It knows no chip."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from . import formats as f
-from .formats import Ints
+from .formats import Floats, Ints
 
 
 class Source(NamedTuple):
@@ -100,6 +101,11 @@ class Registers:
     @classmethod
     def initial(cls, neurons: int, *streams: int) -> "Registers":
         return cls(*(np.zeros((*streams, *shape), np.int64) for shape in ([neurons], [2], [2], [])))
+
+    @property
+    def radians(self) -> Floats:
+        """The angle of p."""
+        return self.heading * np.float64(math.tau / 2**f.HEADING_BITS)
 
     def __getitem__(self, streams: int | slice | None) -> "Registers":
         return Registers(self.a[streams], self.v[streams], self.c[streams], self.heading[streams])

@@ -30,8 +30,10 @@ _NOISE_RATE = 0.1
 def fit(
     settings: Settings, inputs: Sequences, targets: Ints, classes: int, progress: Progress = silent
 ) -> Network:
-    """AdamW on the cross-entropy, with a cosine schedule. `inputs` are standardised."""
-    settings = settings.for_data(inputs)
+    """AdamW on the cross-entropy, with a cosine schedule.
+
+    `inputs` are standardised, and `settings` have been through `for_data`.
+    """
     epochs = int(settings.epochs)
     rng = np.random.default_rng(settings.seed)
     parameters = _initial_parameters(rng, settings, inputs.features, classes)
