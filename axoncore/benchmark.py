@@ -45,7 +45,7 @@ def bench(
     streams: int | None = None,
     progress: Progress = silent,
 ) -> Benchmark:
-    """Time a model, and check each timed run's result against the golden model.
+    """Time a model, then check the step after the timed ones against the golden model.
 
     Without `streams`, it tries 1, 2, 4... as far as they fit, and reports the fastest. The inputs
     are the first steps of `data`, or random; the engine's timing does not depend on them.
