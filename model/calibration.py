@@ -19,7 +19,12 @@ NEAR_TIE = 0.05
 
 
 def calibrate(
-    network: Network, inputs: Sequences, weight_bits: int | None, progress: Progress
+    network: Network,
+    inputs: Sequences,
+    weight_bits: int | None,
+    progress: Progress,
+    *,
+    regression: bool = False,
 ) -> Calibration:
     """With no `weight_bits`, widen layers from 8 bits to 16, the most helpful first, until at most
     MAX_CHANGED of the decisions on `inputs` differ from float; raise CompileError if none helps.
@@ -46,8 +51,10 @@ def calibrate(
         compiled = lower(network, calibration)
         integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
         got = inputs.pool(Golden(compiled.graph, progress).run(integers, every_step=True), mean)
-        error = np.abs(got * compiled.output_step - wanted).mean()
-        return changed_decisions(wanted, got), float(error)
+        error = got * compiled.output_step - wanted
+        if regression:  # the outputs are in deviations of their targets
+            return float(np.sqrt((error**2).mean(axis=0)).max()), 0.0
+        return changed_decisions(wanted, got), float(np.abs(error).mean())
 
     changed, _ = damage(best)
     while changed > MAX_CHANGED:

@@ -6,9 +6,9 @@ reference, and JAX differentiates them for training.
 
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-Array = Any
+from .reflectron import Array, Reflectron
 
 EPSILON = 2.0**-14
 TOO_SHORT = 1e-9
@@ -29,6 +29,8 @@ class Layer:
     alpha: Array = None
     eta: float = 0.5
     mu: float = 0.0
+    reflectron: Reflectron | None = None
+    """With it, the layer is neither recurrent nor polarized."""
 
     @property
     def neurons(self) -> int:
@@ -59,6 +61,7 @@ class Network:
         for layer in self.layers:
             count += layer.weights.size + layer.neurons * (1 + layer.polarized)
             count += 0 if layer.recurrent_weights is None else layer.recurrent_weights.size
+            count += layer.reflectron.parameters if layer.reflectron else 0
         return int(count)
 
 
@@ -83,6 +86,8 @@ def unit(xp: ModuleType, vector: Array, otherwise: Array) -> Array:
 
 
 def layer_step(xp: ModuleType, layer: Layer, state: LayerState, x: Array) -> LayerState:
+    if layer.reflectron:
+        return state._replace(a=layer.reflectron.respond(xp, layer.weights, layer.bias, x).y)
     z = x @ layer.weights.T
     if layer.recurrent_weights is not None:
         z = z + state.a @ layer.recurrent_weights.T

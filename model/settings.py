@@ -35,6 +35,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     eta: Annotated[float, Meta(gt=0, le=1)] = 0.5
     mu: Fraction = 0.0
 
+    task: Literal["auto", "classification", "regression"] = "auto"
     seed: Annotated[int, Meta(ge=0)] = 0
     epochs: Literal["auto"] | Annotated[int, Meta(ge=0)] = "auto"
     batch: Annotated[int, Meta(ge=1)] = 32

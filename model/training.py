@@ -28,10 +28,11 @@ _NOISE_RATE = 0.1
 
 
 def fit(
-    settings: Settings, inputs: Sequences, targets: Ints, classes: int, progress: Progress = silent
+    settings: Settings, inputs: Sequences, targets: Array, classes: int, progress: Progress = silent
 ) -> Network:
     """AdamW on the cross-entropy, with a cosine schedule.
 
+    For regression, `targets` are standardised, with a column for each of `classes` outputs.
     `inputs` are standardised, and `settings` have been through `for_data`.
     """
     epochs = int(settings.epochs)
@@ -51,6 +52,8 @@ def fit(
         first = [initial_state(jnp, layer, batch) for layer in network.layers]
         _, outputs = jax.lax.scan(lambda state, x: step(jnp, network, state, x)[::-1], first, x)
         logits = jnp.einsum("tb,tbc->bc", share, outputs)
+        if settings.task == "regression":
+            return jnp.mean((logits - y) ** 2), jnp.ones(batch)
         wanted = optax.smooth_labels(jax.nn.one_hot(y, classes), settings.smoothing)
         return optax.softmax_cross_entropy(logits, wanted).mean(), logits.argmax(1) != y
 
@@ -60,7 +63,9 @@ def fit(
         changes, state = optimiser.update(gradient, state, parameters)
         return optax.apply_updates(parameters, changes), state, wrong
 
-    rarity = len(targets) / classes / np.bincount(targets)
+    rarity = np.ones(len(targets))
+    if settings.task != "regression":
+        rarity = (len(targets) / classes / np.bincount(targets))[targets]
     state, noise = optimiser.init(parameters), 0.0
     for epoch in range(epochs):
         # The last batch is filled up from the first, so that all have one shape.
@@ -70,7 +75,7 @@ def fit(
             if noise:
                 x += noise * rng.standard_normal(x.shape, np.float32)
             parameters, state, wrong = update(parameters, state, x, share, targets[chosen])
-            error = np.mean(np.asarray(wrong) * rarity[targets[chosen]])
+            error = np.mean(np.asarray(wrong) * rarity[chosen])
             noise += _NOISE_RATE * (_NOISY_ERROR - float(error))
             noise = min(max(noise, 0.0), settings.noise)
             progress("Training", epoch * batches + index + 1, epochs * batches)
