@@ -1,50 +1,27 @@
-"""The two pipelines that turn a neuron's z into its activation."""
+"""The activation pipeline."""
 
 from amaranth import Cat, Const, Module, Mux, signed
 
 from axoncore.model import formats as f
 
-from . import multiplier
 from .memories import lookup_table
 from .pipeline import Pipeline, Port, delay, invert_if, out_of_range, register
 
 
-class Modulate(Pipeline):
-    """z * gain + bias.
-
-    Latency: 4 cycles. Throughput: a value a cycle.
-    Format: z Q5.10, gain Q2.10, bias Q4.9. The result is Q8.10, rounded, and cannot overflow.
-    """
-
-    latency = multiplier.LATENCY
-
-    def __init__(self) -> None:
-        super().__init__(
-            {"z": signed(f.VALUE_BITS), "gain": signed(f.GAIN_BITS), "bias": signed(f.BIAS_BITS)},
-            {"value": signed(f.MODULATED_BITS)},
-        )
-
-    def stages(self, m: Module, valid: Port) -> None:
-        below_bias = f.SINE_FRACTION + f.Z_FRACTION - f.BIAS_FRACTION
-        half = Const(1 << f.SINE_FRACTION - 1, below_bias)
-        addend = Cat(half, self.i.p.bias).as_signed()
-        product = multiplier.multiply_add(m, self.i.p.z, self.i.p.gain, addend)
-        m.d.comb += self.o.p.value.eq(product.shift_right(f.SINE_FRACTION))
-
-
 class Activation(Pipeline):
-    """tanh, from a table in one block RAM, or ReLU.
+    """tanh, from a table in one block RAM; or `linear`; or with both flags, ReLU.
 
     Latency: 3 cycles. Throughput: a value a cycle.
-    Format: tanh takes Q8.10, rounds it to 1/128 and gives Q3.12. ReLU keeps the binary point
-    and saturates at VALUE_MAX.
+    Format: tanh takes Q8.10, rounds it to 1/128 and gives Q3.12. The others keep the binary
+    point, and saturate. `clipped` says that the value was outside VALUE_MIN..VALUE_MAX.
     """
 
     latency = 3
 
     def __init__(self) -> None:
         super().__init__(
-            {"value": signed(f.MODULATED_BITS), "relu": 1}, {"a": signed(f.VALUE_BITS)}
+            {"value": signed(f.MODULATED_BITS), "linear": 1, "rectify": 1},
+            {"a": signed(f.VALUE_BITS), "clipped": 1},
         )
 
     def stages(self, m: Module, valid: Port) -> None:
@@ -66,12 +43,17 @@ class Activation(Pipeline):
         with m.Else():
             m.d.comb += entry.addr.eq(step[:7])
 
-        too_high = register(m, "too_high", out_of_range(value))
-        limited = Mux(too_high, f.VALUE_MAX, register(m, "passed", value[: f.VALUE_BITS - 1]))
+        clipped = register(m, "clipped", out_of_range(value))
         was_negative = register(m, "was_negative", negative)
-        rectified = register(m, "rectified", Mux(was_negative, 0, limited))
+        passed = register(m, "passed", value[: f.VALUE_BITS])
+        limited = Mux(clipped, Mux(was_negative, f.VALUE_MIN, f.VALUE_MAX), passed)
+        zero = register(m, "zero", negative & self.i.p.rectify)
+        rectified = register(m, "rectified", Mux(zero, 0, limited[: f.VALUE_BITS]))
 
-        relu = delay(m, "relu", self.i.p.relu, 2)
-        negate = register(m, "negate", was_negative & ~register(m, "is_relu", self.i.p.relu))
-        magnitude = Cat(Mux(relu, rectified, entry.data), Const(0))
-        m.d.comb += self.o.p.a.eq(register(m, "a", invert_if(negate, magnitude) + negate))
+        is_linear = register(m, "is_linear", self.i.p.linear)
+        negate = register(m, "negate", was_negative & ~is_linear)
+        magnitude = Mux(register(m, "linear", is_linear), rectified, entry.data)
+        m.d.comb += [
+            self.o.p.a.eq(register(m, "a", invert_if(negate, magnitude) + negate)),
+            self.o.p.clipped.eq(delay(m, "was_clipped", clipped, 2)),
+        ]

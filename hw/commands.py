@@ -18,7 +18,7 @@ from axoncore.model.protocol import (
 )
 from axoncore.model.spec import EngineSpec
 
-from .memories import HOST_BUS
+from .memories import DATA_SETUP, HOST_BUS
 from .pipeline import Port, register, stream_of, valid_after
 from .sequencer import step_fields
 
@@ -123,7 +123,7 @@ class Commands(wiring.Component):
             m.d.sync += [host.data[:8].eq(byte), low.eq(~self.i.valid), high.eq(self.i.valid)]
         with m.If(high):
             m.d.sync += [host.data[8:].eq(byte), high.eq(~self.i.valid), strobe.eq(self.i.valid)]
-        with m.If(strobe):
+        with m.If(valid_after(m, "settling", strobe, DATA_SETUP - 1)[-1]):
             strobes = Cat(*(header.option == region for region in Region))
             m.d.sync += [host.write.eq(strobes), proceed.eq(1)]
 

@@ -21,7 +21,8 @@ HOST_BUS = wiring.Signature(
         "active": Out(1),  # the host is reading or writing, and the engine stands still
     }
 )
-"""The address is steady for two cycles before a strobe, and the data for one."""
+DATA_SETUP = 3
+"""Cycles for which the address and the data are steady before a strobe."""
 
 
 UNDEFINED_COLLISIONS = "setparam -set COLLISION_X_MASK 1'b1 t:$memrd_v2"

@@ -17,17 +17,18 @@ class _Term(NamedTuple):
     carry: Any
 
 
-def multiply_add(m: Module, a: Any, b: Any, addend: Any = None) -> Port:
+def multiply_add(m: Module, a: Any, b: Any, addend: Any = None, count: int | None = None) -> Port:
     """Exact signed `a * b + addend`.
 
     Latency: 4 cycles. Throughput: one product a cycle.
-    Format: `b` has 7 to 13 bits, `a` and `addend` any number.
+    Format: `b` has 7 to 13 bits, `a` and `addend` any number. A `b` that does not fill its bits can
+    do with a smaller `count` of digits: 7 reach from -10,922 to 5,461.
 
     `b` is recoded into radix-4 digits from -2 to 1. One LUT then makes a bit of a partial
     product, and the adder tree is half the size of a binary one. A negative digit inverts, and
     its missing 1 enters the tree as a carry.
     """
-    count = len(b) // 2 + 1
+    count = count or len(b) // 2 + 1
     if not 4 <= count <= 7:
         raise ValueError(f"b must have 7 to 13 bits, not {len(b)}")
     a = register(m, "multiplicand", a)

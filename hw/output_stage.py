@@ -1,9 +1,11 @@
 """The output stage, which finishes each row that leaves the dot product."""
 
+from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Module, Mux, ResetInserter, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -11,37 +13,51 @@ from axoncore.model import formats as f
 from axoncore.model.program import ROW, Region, RowKind
 from axoncore.model.spec import Cells, EngineSpec
 
-from .activation import Activation, Modulate
+from .activation import Activation
 from .gain import Gain
 from .memories import HOST_BUS, loaded_memory
+from .neurons import Neurons
 from .operands import write_fields
-from .pipeline import Port, register, stream_of, valid_after
+from .pipeline import Port, delay, register, stream_of, valid_after
 from .polarizer import Polarizer
-from .row_sum import Narrow, RowSum
+from .reflector import Reflector
+from .row_sum import Narrow, RowSum, Shift
 from .sequencer import layer_fields
+from .split import Modulate, Split
 
 # Cycles from a row's sum to each point of the diagram below.
 _SUMMED = RowSum.latency
-_NARROWED = _SUMMED + Narrow.latency
+_NARROWED = _SUMMED + Shift.latency + Narrow.latency
 _MODULATED = _NARROWED + Modulate.latency
 _ACTIVATED = _MODULATED + Activation.latency
+_SPLIT = _ACTIVATED + Split.latency
 assert Gain.latency == _NARROWED, "a neuron's gain must arrive together with its z"
 # The sequencer takes this long to read a value after hearing that its row has finished.
 _RETIRE_EARLY = 2
+
+_REFLECTING = (RowKind.REFLECTING_LINEAR, RowKind.REFLECTING_TANH)
+_WRITING = [kind for kind in RowKind if kind > RowKind.OUTPUT]
+
+
+def _is(row: Port, *kinds: RowKind) -> Port:
+    return row.kind.matches(*kinds)
 
 
 class OutputStage(wiring.Component):
     """Walk the rows of each `layer`, and do to each sum what its row word says.
 
-        sums -> RowSum -> Narrow -> Modulate -> Activation -> write
-                   |                   ^            |
-                   v                   '- Polarizer <'
+                                   .-------- Reflector <-------.---------.
+                                   v         v      ^          v         |
+        sums -> RowSum -> Shift -> Narrow -> Modulate -> Activation -> Split -> write
+                   |                         ^               |
+                   v                         '-- Polarizer <-'
                 results
 
-    Activations go to consecutive addresses. Each layer starts at an even one, and after a layer
-    with `rewind` they start from zero.
+    Activations go to consecutive addresses. Each layer starts at an even one, and after a readout
+    with `rewind` they start from zero. They bypass Split until the first reflecting row since the
+    engine was armed, so other networks do not pay for it.
 
-    Latency: 13 cycles from a sum to its write.
+    Latency: 13 cycles from a sum to its write, or 17 through Split.
     Throughput: a row a cycle, or a polarized one every 2; 2 idle cycles between layers.
     Backpressure: a row is let in only when nothing can hold it up, so the pipelines never stall.
     `sums.ready` is a register.
@@ -77,19 +93,44 @@ class OutputStage(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.row_sum = row_sum = RowSum()
+        m.submodules.shift = shift = Shift()
         m.submodules.narrow = narrow = Narrow()
         m.submodules.modulate = modulate = Modulate()
         m.submodules.activation = activation = Activation()
+        m.submodules.split = split = Split()
+        m.submodules.neurons = neurons = Neurons(self._spec)
         m.submodules.polarizer = polarizer = Polarizer(self._spec)
-        wiring.connect(m, wiring.flipped(self.host), polarizer.host)
+        reflector = Reflector(self._spec)
+        m.submodules.reflector = ResetInserter(self.host.write[Region.STATUS])(reflector)
+        wiring.connect(m, wiring.flipped(self.host), polarizer.host, neurons.host)
+        wiring.connect(m, polarizer.before, neurons.polarized_before)
+        wiring.connect(m, polarizer.after, neurons.polarized_after)
+        wiring.connect(m, reflector.before, neurons.reflecting_before)
+        wiring.connect(m, reflector.after, neurons.reflecting_after)
 
         row, offset = self._admit(m, polarizer)
         taken = self.sums.valid & self.sums.ready
         valid = valid_after(m, "valid", taken, _ACTIVATED)
         rows = [row]
-        for stage in range(_ACTIVATED):
+        for stage in range(_SPLIT):
             rows.append(register(m, f"row_{stage + 1}", rows[-1]))
 
+        def comes(stage: int, *kinds: RowKind) -> Port:
+            """Whether a row of one of these kinds is at a stage."""
+            return register(m, f"comes_{stage}", valid[stage - 1] & _is(rows[stage - 1], *kinds))
+
+        for tap, stage in (
+            (reflector.before_row, _NARROWED - Reflector.BEFORE_LEAD),
+            (reflector.after_row, _ACTIVATED - Reflector.AFTER_LEAD),
+        ):
+            m.d.comb += [
+                tap.reflecting.eq(comes(stage, *_REFLECTING)),
+                tap.readout.eq(comes(stage, RowKind.OUTPUT)),
+                tap.last.eq(rows[stage].last),
+                tap.rewind.eq(rows[stage].rewind),
+            ]
+
+        bias = polarizer.bias.shift_left(f.Z_FRACTION - f.BIAS_FRACTION)
         m.d.comb += [
             row_sum.i.valid.eq(taken),
             row_sum.i.p.sum.eq(self.sums.p.sum),
@@ -97,20 +138,34 @@ class OutputStage(wiring.Component):
             row_sum.i.p.kind.eq(row.kind),
             row_sum.i.p.last.eq(row.last),
             polarizer.next.eq(taken & row.polarized),
-            narrow.i.p.sum.eq(row_sum.o.p.sum),
-            narrow.i.p.shift.eq(rows[_SUMMED].shift),
+            shift.i.p.sum.eq(row_sum.o.p.sum),
+            shift.i.p.shift.eq(rows[_SUMMED].shift),
+            narrow.i.p.value.eq(shift.o.p.value),
+            narrow.i.p.far.eq(shift.o.p.far),
+            narrow.i.p.carry.eq(reflector.carry),
             modulate.i.p.z.eq(narrow.o.p.value),
-            modulate.i.p.gain.eq(polarizer.gain),
-            modulate.i.p.bias.eq(polarizer.bias),
+            modulate.i.p.gain.eq(Mux(polarizer.answering, polarizer.gain, reflector.gain)),
+            modulate.i.p.bias.eq(Mux(polarizer.answering, bias, reflector.bias)),
+            reflector.new_carry.eq(modulate.o.p.rest),
             activation.i.p.value.eq(modulate.o.p.value),
-            activation.i.p.relu.eq(rows[_MODULATED].relu),
-            self.retired.eq(valid[_ACTIVATED - _RETIRE_EARLY]),
+            activation.i.p.linear.eq(
+                _is(rows[_MODULATED], RowKind.RELU, RowKind.REFLECTING_LINEAR)
+            ),
+            activation.i.p.rectify.eq(_is(rows[_MODULATED], RowKind.RELU)),
+            polarizer.a.valid.eq(comes(_ACTIVATED, RowKind.POLARIZED)),
+            polarizer.a.p.a.eq(activation.o.p.a),
+            polarizer.a.p.last.eq(rows[_ACTIVATED].last),
+            split.i.p.a.eq(activation.o.p.a),
+            split.i.p.share.eq(reflector.share),
+            split.i.p.echo.eq(reflector.echo),
+            split.i.p.to_part.eq(reflector.to_part),
+            reflector.new_echo.eq(split.o.p.rest),
+            split.o.ready.eq(1),
             self.host_data.eq(polarizer.host_data),
             self.idle.eq(polarizer.start.ready & ~self.results.valid),
         ]
-        for before, after in ((row_sum, narrow), (narrow, modulate), (modulate, activation)):
+        for before, after in pairwise((row_sum, shift, narrow, modulate, activation, split)):
             m.d.comb += [after.i.valid.eq(before.o.valid), before.o.ready.eq(1)]
-        m.d.comb += activation.o.ready.eq(1)
 
         with m.If(self.results.ready):
             m.d.sync += self.results.valid.eq(0)
@@ -121,25 +176,40 @@ class OutputStage(wiring.Component):
             ]
 
         # Only clipping that can change a result counts: tanh is flat there, and so is ReLU below 0.
-        z, narrowed = narrow.o.p, rows[_NARROWED]
-        matters = narrowed.polarized | (narrowed.relu & ~z.value[-1])
-        m.d.sync += self.saturated.eq(valid[_NARROWED] & narrowed.live & z.saturated & matters)
+        z, narrowed, done = narrow.o.p, rows[_NARROWED], rows[_ACTIVATED]
+        matters = _is(narrowed, RowKind.POLARIZED, *_REFLECTING)
+        matters |= _is(narrowed, RowKind.RELU) & ~z.value[-1]
+        clipped = delay(m, "clipped", z.saturated & matters, _ACTIVATED - _NARROWED)
+        clipped |= activation.o.p.clipped & _is(done, RowKind.REFLECTING_LINEAR)
+        m.d.sync += self.saturated.eq(valid[_ACTIVATED] & done.live & clipped)
 
-        done, almost, address = rows[_ACTIVATED], rows[_ACTIVATED - 1], self.write.p.address
-        m.d.sync += [
-            self.write.valid.eq(valid[_ACTIVATED - 1] & almost.kind[-1]),
-            polarizer.a.valid.eq(valid[_ACTIVATED - 1] & almost.polarized),
-        ]
-        m.d.comb += [
-            self.write.p.a.eq(activation.o.p.a),
-            polarizer.a.p.a.eq(activation.o.p.a),
-            polarizer.a.p.last.eq(done.last),
-        ]
-        with m.If((valid[_ACTIVATED] & done.rewind) | self.host.write[Region.STATUS]):
+        self._finish(m, valid, rows, activation.o.p.a, split.o.p.part)
+        return m
+
+    def _finish(self, m: Module, valid: Port, rows: list[Port], a: Port, part: Port) -> None:
+        """Retire each row, and write `a` or, some cycles later, `part`."""
+        armed, fork = self.host.write[Region.STATUS], _ACTIVATED - _RETIRE_EARLY - 1
+        splitting = Signal()
+        with m.If(armed):
+            m.d.sync += splitting.eq(0)
+        with m.Elif(valid[fork - 1] & _is(rows[fork - 1], *_REFLECTING)):
+            m.d.sync += splitting.eq(1)
+        early = valid_after(m, "early", valid[fork] & ~splitting, _RETIRE_EARLY)
+        late = valid_after(m, "late", valid[fork] & splitting, _SPLIT - fork)
+        m.d.sync += self.retired.eq(early[0] | late[Split.latency])
+
+        def almost_done(flag: Callable[[Port], Port]) -> Port:
+            return (early[-1] & flag(rows[_ACTIVATED - 1])) | (late[-2] & flag(rows[_SPLIT - 1]))
+
+        last = register(m, "last", almost_done(lambda row: row.last))
+        rewind = almost_done(lambda row: row.rewind & _is(row, RowKind.OUTPUT))
+        m.d.sync += self.write.valid.eq(almost_done(lambda row: _is(row, *_WRITING)))
+        m.d.comb += self.write.p.a.eq(Mux(late[-1], part, a))
+        address = self.write.p.address
+        with m.If(register(m, "rewind", rewind | armed)):
             m.d.sync += address.eq(0)
         with m.Elif(self.write.valid):
-            m.d.sync += address.eq((address | done.last) + 1)
-        return m
+            m.d.sync += address.eq((address | last) + 1)
 
     def _admit(self, m: Module, polarizer: Polarizer) -> tuple[Port, Port]:
         """Drive `sums.ready`, and return the row and the offset that the next sum belongs to.
@@ -180,7 +250,7 @@ class OutputStage(wiring.Component):
         else:
             offset = offsets(address=register(m, "index", ahead, when=advance), enable=room)
 
-        flags = dict.fromkeys(("polarized", "relu", "live", "emit", "rewind"), 1)
+        flags = dict.fromkeys(("polarized", "live", "emit", "rewind"), 1)
         row: Port = Signal(data.StructLayout({**ROW, **flags}), reset_less=True)
         polarized = word.kind == RowKind.POLARIZED
         emit = (word.kind == RowKind.OUTPUT) & current.emit
@@ -205,7 +275,6 @@ class OutputStage(wiring.Component):
                 row.kind.eq(word.kind),
                 row.last.eq(word.last),
                 row.polarized.eq(polarized),
-                row.relu.eq(word.kind == RowKind.RELU),
                 row.live.eq(current.live),
                 row.emit.eq(emit),
                 row.rewind.eq(current.rewind & word.last),

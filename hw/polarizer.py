@@ -13,7 +13,8 @@ from axoncore.model.spec import EngineSpec
 from .centroid import Centroid
 from .decay import Decay
 from .gain import Gain
-from .memories import HOST_BUS, block_ram, loaded_memory, unit_select
+from .memories import HOST_BUS, block_ram, unit_select
+from .neurons import neuron_port
 from .normalize import Normalize
 from .pipeline import Port, register, stream_of
 
@@ -26,7 +27,7 @@ class Polarizer(wiring.Component):
         a -> Centroid -> c -> (+ Decay(v)) -> v -> Normalize -> p
 
     `start` names a slot, and `opened` pulses once its p is loaded. Then, for each neuron, `next`
-    asks for its `gain` and `bias` (1 and 0 when nobody asked), and later `a` brings its
+    asks for its `gain` and `bias`, which come with `answering`, and later `a` brings its
     activation; neither may come in two cycles running. `start.ready` returns when p is stored.
 
     Latency: 3 cycles to `opened`, 6 from `next` to `gain`, 83 from the last `a` to `start.ready`.
@@ -36,7 +37,10 @@ class Polarizer(wiring.Component):
     host_data: Port
     start: Port
     opened: Port
+    before: Port
+    after: Port
     next: Port
+    answering: Port
     gain: Port
     bias: Port
     a: Port
@@ -50,7 +54,10 @@ class Polarizer(wiring.Component):
                 "host_data": Out(16),
                 "start": In(stream_of({"slot": range(self._slots)})),
                 "opened": Out(1),
+                "before": Out(neuron_port(spec)),
+                "after": Out(neuron_port(spec)),
                 "next": In(1),
+                "answering": Out(1),
                 "gain": Out(signed(f.GAIN_BITS)),
                 "bias": Out(signed(f.BIAS_BITS)),
                 "a": In(stream_of({"a": signed(f.TANH_BITS), "last": 1})),
@@ -65,11 +72,9 @@ class Polarizer(wiring.Component):
         m.submodules.decay = decay = Decay()
         m.submodules.normalize = normalize = Normalize()
 
-        # The centroid needs a neuron's direction a dozen cycles after the gain did. A second copy
-        # of the directions costs one block RAM, where carrying them along costs 100 cells.
-        gain_neuron = Signal(range(spec.polarized_neurons))
-        centroid_neuron = Signal.like(gain_neuron)
-        neuron = self._neuron_memory(m, "gain_neurons", gain_neuron)
+        gain_neuron, centroid_neuron = self.before.address, self.after.address
+        layout: Port = data.StructLayout(dict(NEURON))
+        neuron = layout(self.before.word)
         with m.If(self.next):
             m.d.sync += gain_neuron.eq(gain_neuron + 1)
         with m.If(self.a.valid):
@@ -80,15 +85,14 @@ class Polarizer(wiring.Component):
             gain.i.p.strength.eq(neuron.strength),
             gain.i.p.bias.eq(neuron.bias),
             gain.o.ready.eq(1),
-            self.gain.eq(Mux(gain.o.valid, gain.o.p.gain, 1 << f.SINE_FRACTION)),
-            self.bias.eq(Mux(gain.o.valid, gain.o.p.bias, 0)),
+            self.answering.eq(gain.o.valid),
+            self.gain.eq(gain.o.p.gain),
+            self.bias.eq(gain.o.p.bias),
             self.a.ready.eq(centroid.i.ready),
             centroid.i.valid.eq(self.a.valid),
             centroid.i.p.a.eq(self.a.p.a),
             centroid.i.p.last.eq(self.a.p.last),
-            centroid.i.p.direction.eq(
-                self._neuron_memory(m, "centroid_neurons", centroid_neuron).direction
-            ),
+            centroid.i.p.direction.eq(layout(self.after.word).direction),
         ]
 
         slot = register(m, "slot", self.start.p.slot, when=self.start.ready)
@@ -162,16 +166,6 @@ class Polarizer(wiring.Component):
             with m.If(normalize.o.valid):
                 m.d.sync += [advance, store.eq(~normalize.o.p.short)]
         return m
-
-    def _neuron_memory(self, m: Module, name: str, address: Port) -> Port:
-        m.submodules[name] = inner = Module()
-        layout = data.StructLayout(dict(NEURON))
-        depth = self._spec.polarized_neurons
-        return layout(
-            loaded_memory(
-                inner, self.host, Region.NEURONS, bits=layout.size, depth=depth, address=address
-            )
-        )
 
     def _slot_memory(
         self, m: Module, read_address: Port, write_address: Port, result: Port, store: Port

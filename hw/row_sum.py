@@ -8,6 +8,7 @@ from axoncore.model.program import ROW, RowKind
 from .pipeline import Pipeline, Port, delay, fits, out_of_range, register
 
 _SUM = signed(f.SUM_BITS)
+_SHIFTED = {"value": signed(f.VALUE_BITS + 1), "far": 1}
 
 
 class RowSum(Pipeline):
@@ -47,34 +48,54 @@ class RowSum(Pipeline):
         m.d.comb += self.o.p.sum.eq(register(m, "joined", corrected + low))
 
 
-class Narrow(Pipeline):
-    """Shift a sum right by `shift + SHIFT_MIN` and saturate it.
+class Shift(Pipeline):
+    """Shift a sum right by `shift + SHIFT_MIN`.
 
-    Latency: 3 cycles. Throughput: a sum a cycle.
-    Format: 32 bits in, VALUE_MIN..VALUE_MAX out. The shift floors, so a caller rounds by adding
-    half a step to the row's offset.
+    Latency: 2 cycles. Throughput: a sum a cycle.
+    Format: 32 bits in, 17 out. If the result is `far` beyond them, only its sign is right. The
+    shift floors, so a caller rounds by adding half a step to the row's offset.
     """
 
-    latency = 3
+    latency = 2
 
     def __init__(self) -> None:
-        super().__init__(
-            {"sum": _SUM, "shift": ROW["shift"]}, {"value": signed(f.VALUE_BITS), "saturated": 1}
-        )
+        super().__init__({"sum": _SUM, "shift": ROW["shift"]}, _SHIFTED)
 
     def stages(self, m: Module, valid: Port) -> None:
         total, shift = self.i.p.sum.shift_right(f.SHIFT_MIN), self.i.p.shift
 
         # By nibbles, then by bits. Bits above what the next stage reads collapse into one, which
         # differs from the sign if any of them did.
-        wide, kept = total >> shift[2:].shift_left(2), f.VALUE_BITS + 2
+        wide, kept = total >> shift[2:].shift_left(2), f.VALUE_BITS + 3
         sign = total[-1]
         coarse = register(m, "coarse", Cat(wide[:kept], sign ^ ~fits(wide, kept + 1), sign))
-        fine = register(m, "fine", coarse.as_signed() >> register(m, "by_bits", shift[:2]))
-
-        saturated = out_of_range(fine)
-        value = Mux(saturated, Mux(fine[-1], f.VALUE_MIN, f.VALUE_MAX), fine)
+        fine = coarse.as_signed() >> register(m, "by_bits", shift[:2])
         m.d.comb += [
-            self.o.p.value.eq(register(m, "value", value[: f.VALUE_BITS])),
-            self.o.p.saturated.eq(register(m, "saturated", saturated)),
+            self.o.p.value.eq(register(m, "value", Cat(fine[: f.VALUE_BITS], fine[-1]))),
+            self.o.p.far.eq(register(m, "far", ~fits(fine, f.VALUE_BITS + 1))),
+        ]
+
+
+class Narrow(Pipeline):
+    """Add a carry to a shifted sum, and saturate it.
+
+    Latency: 1 cycle; the saturation follows the register, so another should follow it.
+    Throughput: a sum a cycle.
+    Format: `Shift`'s result and 16 bits in, VALUE_MIN..VALUE_MAX out.
+    """
+
+    latency = 1
+
+    def __init__(self) -> None:
+        value = signed(f.VALUE_BITS)
+        super().__init__({**_SHIFTED, "carry": value}, {"value": value, "saturated": 1})
+
+    def stages(self, m: Module, valid: Port) -> None:
+        total = register(m, "total", self.i.p.value + self.i.p.carry)
+        far = register(m, "far", self.i.p.far)
+        negative = Mux(far, register(m, "was_negative", self.i.p.value[-1]), total[-1])
+        saturated = far | out_of_range(total)
+        m.d.comb += [
+            self.o.p.value.eq(Mux(saturated, Mux(negative, f.VALUE_MIN, f.VALUE_MAX), total)),
+            self.o.p.saturated.eq(saturated),
         ]

@@ -15,6 +15,7 @@ Int = TypeVar("Int", int, Ints)
 _tanh = np.repeat(f.TANH_TABLE, f.TANH_CELLS)
 _TANH = np.concatenate([-_tanh[:0:-1], _tanh])
 _SINE = np.concatenate([f.SINE_TABLE, f.SINE_TABLE[::-1], -f.SINE_TABLE, -f.SINE_TABLE[::-1]])
+_SIGMOID = np.concatenate([f.SIGMOID_TABLE[:0:-1], (1 << f.SHARE_FRACTION) - f.SIGMOID_TABLE])
 
 
 def round_shift(value: Ints, shift: Ints | int) -> Ints:
@@ -56,8 +57,19 @@ def gain(direction: Ints, strength: Ints, heading: Ints) -> Ints:
     return (1 << f.SINE_FRACTION) + sine(between + strength) - sine(between - strength)
 
 
-def modulate(z: Ints, gain: Ints, bias: Ints) -> Ints:
-    return round_shift(z * gain, f.SINE_FRACTION) + (bias << f.Z_FRACTION - f.BIAS_FRACTION)
+def modulate(z: Ints, gain: Ints) -> Ints:
+    return round_shift(z * gain, f.SINE_FRACTION)
+
+
+def sigmoid(beta: Ints, reflected: Ints | bool = False) -> Ints:
+    """T, or R if `reflected`. They add up to 1 exactly."""
+    t = _SIGMOID.take(beta + f.BETA_MAX, mode="clip")
+    return np.where(reflected, (1 << f.SHARE_FRACTION) - t, t)
+
+
+def part(signal: Ints, share: Ints) -> Ints:
+    """One side of a split. The other is what it leaves, so that a split conserves its signal."""
+    return round_shift(signal * share, f.SHARE_FRACTION)
 
 
 def centroid(a: Ints, direction: Ints) -> Ints:

@@ -33,6 +33,18 @@ BIAS_FRACTION = 9
 GAIN_BITS = 13
 MODULATED_BITS = 19
 
+# A beta is Q3.6. Its T and R are shares of a signal, from 0 to 1.
+BETA_BITS = 10
+BETA_FRACTION = 6
+BETA_MAX = 2 ** (BETA_BITS - 1) - 1
+SHARE_BITS = 10
+SHARE_FRACTION = 9
+
+# An echo drops these bits to be added to z, or to its gain. So tanh's result keeps its value in z,
+# and the gain of a half and an echo r is (1 + r) / 2.
+ECHO_TO_Z = TANH_FRACTION - Z_FRACTION
+ECHO_TO_GAIN = 3
+
 # Angles are fractions of a turn. Direction k stands for the middle of its step, k + 1/2, which
 # makes a quarter wave of the sine table mirror by inverting address bits.
 DIRECTION_BITS = 10
@@ -66,6 +78,10 @@ def to_fixed(value: Floats | float, fraction: int = 0) -> Ints:
 TANH_CELLS = np.repeat([1, 2, 4], [128, 64, 64])
 _centres = np.cumsum(TANH_CELLS) - (TANH_CELLS + 1) / 2
 TANH_TABLE = to_fixed(np.tanh(_centres / 2**TANH_STEP_FRACTION), TANH_FRACTION)
+
+_betas = np.arange(BETA_MAX + 1) / 2**BETA_FRACTION
+SIGMOID_TABLE = to_fixed(1 / (1 + np.exp(_betas)), SHARE_FRACTION)
+"""R, for the betas from zero up."""
 
 _quarter = (np.arange(2**STRENGTH_BITS) + 0.5) * math.tau / 2**DIRECTION_BITS
 SINE_TABLE = np.minimum(to_fixed(np.sin(_quarter), SINE_FRACTION), 2**SINE_FRACTION - 1)

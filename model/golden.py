@@ -1,5 +1,6 @@
 """The golden model: the integer graph in NumPy. Every other integer target must equal it."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -27,6 +28,8 @@ class Golden:
         """For each hidden operation, the clipped values that may have changed a result."""
         self._weights = [op.weights.astype(np.float64) for op in graph.operations]
         self._state = self._initial(1)
+        self._carries: deque[Ints] = deque()
+        self._echoes: deque[Ints] = deque()
 
     @property
     def saturations(self) -> int:
@@ -64,6 +67,10 @@ class Golden:
             outputs[index], self._state = self._step(steps[index : index + 1], self._state)
         return outputs
 
+    def change_betas(self, graph: Graph) -> None:
+        """Carry on with a graph that differs in its betas alone."""
+        self.graph = graph
+
     def read_state(self) -> list[Registers]:
         return [registers[0] for registers in self._state]
 
@@ -93,6 +100,8 @@ class Golden:
                 clipped = arith.saturate(z)
                 self.saturated[index] += np.count_nonzero(clipped != z)
                 after.append(_polarize(op.polarization, clipped, old))
+            elif op.reflection:
+                after.append(replace(old, a=self._reflect(index, op, z)))
             elif op.activation == "relu":
                 self.saturated[index] += np.count_nonzero(z > f.VALUE_MAX)
                 after.append(replace(old, a=arith.relu(z)))
@@ -100,10 +109,41 @@ class Golden:
                 after.append(replace(old, a=arith.tanh(z)))
         return total(len(after), self.graph.operations[-1]), after
 
+    def _reflect(self, index: int, op: Dense, total: Ints) -> Ints:
+        how = op.reflection
+        assert how is not None
+        if how.takes_carry:
+            total += self._carries.popleft()
+        z = arith.saturate(total)
+        clipped = z != total
+        echo = self._echoes.popleft() if how.echo else z[:0]
+
+        gain = arith.sigmoid(how.before.beta, how.before.reflected)
+        gain <<= f.SINE_FRACTION - f.SHARE_FRACTION
+        if how.echo == "gain":
+            gain = gain + arith.round_shift(echo, f.ECHO_TO_GAIN)
+        u = arith.modulate(z, gain)
+        if how.gives_carry:
+            self._carries.append(z - u)
+        if how.echo == "added":
+            u += echo >> f.ECHO_TO_Z
+
+        if op.activation == "tanh":
+            a = arith.tanh(u)
+        else:
+            a = arith.saturate(u)
+            clipped |= a != u
+        self.saturated[index] += np.count_nonzero(clipped)
+
+        result = arith.part(a, arith.sigmoid(how.after.beta, how.after.reflected))
+        if how.gives_echo:
+            self._echoes.append(a - result + echo if how.echo == "passed" else a - result)
+        return result + echo if how.echo == "result" else result
+
 
 def _polarize(layer: Polarization, z: Ints, old: Registers) -> Registers:
     gain = arith.gain(layer.direction, layer.strength, old.heading[:, None])
-    a = arith.tanh(arith.modulate(z, gain, layer.bias))
+    a = arith.tanh(arith.modulate(z, gain) + (layer.bias << f.Z_FRACTION - f.BIAS_FRACTION))
     c = arith.centroid(a, layer.direction)
     v = arith.decay(old.v, layer.mu) + c
     if len(v) <= _FEW_STREAMS:

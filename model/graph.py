@@ -1,13 +1,16 @@
 """The integer graph: a network as the golden model and the engine run it. It knows no chip."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from . import formats as f
 from .formats import Floats, Ints
+
+Activation = Literal["tanh", "relu", "linear"]
+Echo = Literal["added", "gain", "result", "passed"]
 
 
 class Source(NamedTuple):
@@ -29,6 +32,47 @@ class Polarization:
     mu: int
 
 
+@dataclass(frozen=True)
+class Split:
+    """A beta for each neuron, or one for all. By default it lets everything through."""
+
+    beta: Ints = field(default_factory=lambda: np.array([f.BETA_MAX]))
+    reflected: bool = False
+    """The part is R of the signal and the rest T, not the other way round."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reflection:
+    """A split before the activation and one after it, with two queues for what they leave.
+
+        z      = saturate(round(sum / 2**shift) + carry)
+        gain   = share of `before`                 + echo, if that is "gain"
+        a      = activation(z * gain               + echo, if "added")
+        result = a * share of `after`              + echo, if "result"
+        carry' = z - z * gain
+        echo'  = a - a * share of `after`          + echo, if "passed"
+
+    An operation takes the oldest vector of a queue, which must be as wide as itself, and a step
+    leaves both queues empty. Whoever builds the graph sees to it that the last three lines fit
+    their 16 bits.
+    """
+
+    before: Split = field(default_factory=Split)
+    after: Split = field(default_factory=Split)
+    takes_carry: bool = False
+    gives_carry: bool = False
+    echo: Echo | None = None
+    gives_echo: bool = False
+
+    @property
+    def queues(self) -> dict[str, tuple[bool, bool]]:
+        """Whether it takes from each, and whether it gives to it."""
+        return {
+            "carries": (self.takes_carry, self.gives_carry),
+            "echoes": (self.echo is not None, self.gives_echo),
+        }
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dense:
     """A matrix product with its output stage.
@@ -38,6 +82,7 @@ class Dense:
         a   = activation(z), or with polarization, tanh(z * gain + bias)
 
     Without an activation the result is the sum itself. The last operation, and no other, is such.
+    A `reflection` goes with tanh or "linear", which only saturates and always has one.
     """
 
     sources: tuple[Source, ...]
@@ -45,8 +90,9 @@ class Dense:
     weight_bits: int
     offset: Ints
     shift: Ints
-    activation: Literal["tanh", "relu"] | None
+    activation: Activation | None
     polarization: Polarization | None = None
+    reflection: Reflection | None = None
 
     @property
     def neurons(self) -> int:

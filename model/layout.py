@@ -7,6 +7,7 @@ import numpy as np
 
 from . import formats as f
 from . import program as p
+from .betas import beta_words, longest_queue
 from .errors import FitError, SettingsError
 from .graph import Graph
 from .matrix import Shape, arrange
@@ -77,18 +78,24 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
     shapes = _choose_shapes(graph, spec)
     values = ValueMap(graph, streams)
     polarized = [op.polarization for op in graph.operations if op.polarization]
+    betas = beta_words(graph)
+    neurons = len(betas) + sum(len(layer.direction) for layer in polarized)
     usage = {
         "bytes of weights": Use(
             sum(shape.words for shape in shapes) * spec.lanes, spec.weight_words * spec.lanes
         ),
         "rows of weights": Use(sum(shape.rows for shape in shapes), spec.rows),
         "inputs and activations": Use(values.records + values.record_size, spec.values),
-        "polarized neurons": Use(sum(len(x.direction) for x in polarized), spec.polarized_neurons),
+        "polarized neurons": Use(neurons, spec.polarized_neurons),
         "polarized layers": Use(len(polarized), spec.polarized_layers),
     }
+    if len(betas):
+        usage["split stages"] = usage.pop("polarized neurons")
+        usage["waiting reflections"] = Use(streams * longest_queue(graph), spec.polarized_neurons)
     _check(usage, streams)
 
-    operations, blocks = _place(shapes, spec, streams)
+    operations, blocks = _place(shapes, spec, streams, len(betas))
+    blocks.append(Block(Region.BETAS, 0, betas.astype("<u2").tobytes()))
     program = schedule(operations, values, spec)
     usage["instructions"] = Use(len(program), spec.instructions)
     _check(usage, streams)
@@ -131,7 +138,11 @@ def _choose_shapes(graph: Graph, spec: EngineSpec) -> list[Shape]:
     return shapes
 
 
-def _place(shapes: list[Shape], spec: EngineSpec, streams: int) -> tuple[list[Placed], list[Block]]:
+def _place(
+    shapes: list[Shape], spec: EngineSpec, streams: int, neuron: int
+) -> tuple[list[Placed], list[Block]]:
+    """Polarized neurons lie from `neuron` on."""
+
     def weight_block(region: Region, word: int, weights: f.Ints) -> Block:
         return Block(region, word * spec.lanes // 2, weights.astype(np.int8).tobytes())
 
@@ -139,7 +150,7 @@ def _place(shapes: list[Shape], spec: EngineSpec, streams: int) -> tuple[list[Pl
     blocks = [weight_block(Region.PAIRS, spec.pair_words - 1, np.zeros(spec.lanes, np.int64))]
     # Only the first words of the weight memory have a pair.
     next_word = {True: 0, False: sum(shape.words for shape in shapes if shape.paired)}
-    row = neuron = layer = 0
+    row = layer = 0
     for shape in shapes:
         polarization = shape.op.polarization
         placed = Placed(shape, next_word[shape.paired], row, layer if polarization else 0)

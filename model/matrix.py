@@ -1,6 +1,7 @@
 """One operation's weights, arranged as the dot product reads them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -30,11 +31,6 @@ class Shape:
         return 2 if self.paired else 1
 
     @property
-    def beats(self) -> list[int]:
-        """For each source."""
-        return [-(-width // self.per_beat) for width in self.widths]
-
-    @property
     def rows(self) -> int:
         return self.paired + self.op.neurons * self.op.weight_bits // 8
 
@@ -49,14 +45,40 @@ class Shape:
         groups = [self.lanes] * whole + [rest] * bool(rest)
         return groups[::-1] if self.op.polarization else groups
 
+    @cached_property
+    def parts(self) -> list[Ints]:
+        """For each source, the bytes by row and column, filled up to whole beats."""
+        weights = self.op.weights
+        if self.op.weight_bits == 16:
+            weights = np.stack(split_bytes(weights)[::-1], axis=1).reshape(2 * len(weights), -1)
+        parts = np.split(weights, np.cumsum(self.widths)[:-1], axis=1)
+        return [np.pad(w, [(int(self.paired), 0), (0, -w.shape[1] % self.per_beat)]) for w in parts]
+
+    @cached_property
+    def beats(self) -> list[list[range]]:
+        """For each group and source, the beats to read.
+
+        A group leaves out the zeros at either end, so that a diagonal costs a beat a row. Paired
+        groups cannot, since they share one x term.
+        """
+        if self.paired:
+            return [[range(part.shape[1] // 2) for part in self.parts]] * len(self.groups)
+        beats = []
+        for start, end in pairwise(np.cumsum([0, *self.groups])):
+            used = [np.flatnonzero(part[start:end].any(axis=0)) for part in self.parts]
+            spans = [range(at[0], at[-1] + 1) if len(at) else range(0) for at in used]
+            beats.append(spans if any(spans) else [range(1), *spans[1:]])
+        return beats
+
     @property
     def words(self) -> int:
-        return len(self.groups) * sum(self.beats)
+        return sum(len(span) for group in self.beats for span in group)
 
     @property
     def cycles(self) -> int:
         """An estimate, good enough to choose between paired and not."""
-        return sum(max(sum(self.beats) + 1, rows + 3) for rows in self.groups)
+        groups = zip(self.beats, self.groups, strict=True)
+        return sum(max(sum(map(len, spans)) + 1, rows + 3) for spans, rows in groups)
 
 
 @dataclass(frozen=True)
@@ -71,34 +93,38 @@ class Matrix:
 
 def arrange(shape: Shape) -> Matrix:
     op = shape.op
-    parts = np.split(op.weights, np.cumsum(shape.widths)[:-1], axis=1)
-    weights = np.hstack([np.pad(w, [(0, 0), (0, -w.shape[1] % shape.per_beat)]) for w in parts])
-
-    kind = {"tanh": RowKind.TANH, "relu": RowKind.RELU, None: RowKind.OUTPUT}[op.activation]
-    kinds = [RowKind.POLARIZED if op.polarization else kind] * op.neurons
+    kinds = [_kind(op)] * op.neurons
     shifts = op.shift
     offsets = op.offset + ((1 << op.shift >> 1) if op.activation else 0)  # half a step rounds
     if op.weight_bits == 16:
-        high, low = split_bytes(weights)
-        weights = np.stack([low, high], axis=1).reshape(2 * op.neurons, -1)
         kinds = [RowKind.LOW, kinds[0]] * op.neurons
         shifts = np.repeat(shifts, 2)
         offsets = np.stack([0 * offsets, offsets], axis=1).ravel()
     if shape.paired:
+        weights = np.hstack(shape.parts)[1:]
         offsets = np.append(-1, offsets - (weights[:, ::2] * weights[:, 1::2]).sum(axis=1))
-        weights = np.pad(weights, [(1, 0), (0, 0)])
         kinds = [RowKind.CORRECTION, *kinds]
         shifts = np.append(f.SHIFT_MIN, shifts)
 
-    columns = np.vstack(
-        [
-            np.pad(weights[start:end], [(0, shape.lanes - (end - start)), (0, 0)]).T
-            for start, end in pairwise(np.cumsum([0, *shape.groups]))
-        ]
-    )
+    blocks, per_beat = [], shape.per_beat
+    for (start, end), spans in zip(
+        pairwise(np.cumsum([0, *shape.groups])), shape.beats, strict=True
+    ):
+        for part, span in zip(shape.parts, spans, strict=True):
+            block = part[start:end, span.start * per_beat : span.stop * per_beat]
+            blocks.append(np.pad(block, [(0, shape.lanes - len(block)), (0, 0)]).T)
+    columns = np.vstack(blocks)
     row_words = [
         pack(ROW, shift=shift - f.SHIFT_MIN, kind=kind, last=index == len(kinds) - 1)
         for index, (shift, kind) in enumerate(zip(shifts, kinds, strict=True))
     ]
     pairs = columns[1::2] if shape.paired else columns[:0]
     return Matrix(columns[:: shape.per_beat], pairs, row_words, offsets)
+
+
+def _kind(op: Dense) -> RowKind:
+    if op.activation is None:
+        return RowKind.OUTPUT
+    if op.polarization:
+        return RowKind.POLARIZED
+    return RowKind["REFLECTING_" * bool(op.reflection) + op.activation.upper()]

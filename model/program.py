@@ -25,6 +25,8 @@ class Region(IntEnum):
     ROWS = 6
     OFFSETS = 7
     NEURONS = 8
+    BETAS = 9
+    """A BEFORE and an AFTER word at each place of NEURONS, which they share with its words."""
 
 
 class Opcode(IntEnum):
@@ -34,16 +36,18 @@ class Opcode(IntEnum):
 
 
 class RowKind(IntEnum):
-    """What becomes of a row's sum. The kinds from 4 up write an activation."""
+    """What becomes of a row's sum. The kinds from 3 up write an activation."""
 
     CORRECTION = 0
     """The row has zero weights, so its sum is Winograd's x term for the rest of the layer."""
     LOW = 1
     """The low bytes of the next row's 16-bit weights."""
     OUTPUT = 2
+    REFLECTING_LINEAR = 3
     RELU = 4
     TANH = 5
     POLARIZED = 6
+    REFLECTING_TANH = 7
 
 
 class SlotWord(IntEnum):
@@ -62,6 +66,12 @@ SLOT_WORDS = 8
 SLOT_STATE_WORDS = SlotWord.HEADING + 1
 ROW: Fields = {"shift": 4, "kind": 3, "last": 1}  # shift counts from SHIFT_MIN
 NEURON: Fields = {"direction": f.DIRECTION_BITS, "strength": f.STRENGTH_BITS, "bias": f.BIAS_BITS}
+
+# A reflecting row reads the next word of each kind; see `graph.Reflection`. After a word with
+# `hold`, one more serves all other rows of the layer. The engine stores a beta as its T or R.
+SPLIT: Fields = {"beta": f.BETA_BITS, "reflected": 1, "hold": 1}
+BEFORE: Fields = SPLIT | dict.fromkeys(("takes_carry", "gives_carry", "added", "gain"), 1)
+AFTER: Fields = SPLIT | dict.fromkeys(("gives_echo", "result", "passed"), 1)
 
 
 def slot_settings(spec: EngineSpec) -> Fields:

@@ -41,7 +41,7 @@ class Command(IntEnum):
     """
 
 
-MODEL_REGIONS = [region for region in Region if region >= Region.PROGRAM]
+MODEL_REGIONS = [region for region in Region if Region.PROGRAM <= region < Region.BETAS]
 
 
 class RunOption(IntFlag):

@@ -1,11 +1,25 @@
 """Random integer graphs and inputs, which reach the paths that a trained model leaves out."""
 
+from collections import deque
+from dataclasses import replace
+from typing import cast, get_args
+
 import numpy as np
 
 from . import formats as f
 from .errors import FitError
 from .formats import Ints
-from .graph import Dense, Graph, Polarization, Source, largest_sums
+from .graph import (
+    Activation,
+    Dense,
+    Echo,
+    Graph,
+    Polarization,
+    Reflection,
+    Source,
+    Split,
+    largest_sums,
+)
 from .layout import lay_out
 from .sequences import Sequences
 from .spec import EngineSpec
@@ -34,8 +48,10 @@ def random_case(rng: np.random.Generator, spec: EngineSpec) -> tuple[Graph, int,
 
 
 def random_graph(rng: np.random.Generator) -> Graph:
-    depth = int(rng.integers(0, 4))
+    reflecting = rng.random() < 0.4
+    depth = int(rng.integers(2, 8) if reflecting else rng.integers(0, 4))
     widths = [int(rng.integers(1, rng.choice([4, 18, 70]))) for _ in range(depth + 2)]
+    reflections = _random_reflections(rng, widths, depth) if reflecting else {}
     operations = []
     for index in range(depth + 1):
         hidden = index < depth
@@ -49,8 +65,52 @@ def random_graph(rng: np.random.Generator) -> Graph:
         columns = sum(widths[source.vector] for source in sources)
         kind = rng.choice(["tanh", "relu", "polarized", "polarized"]) if hidden else None
         bits = int(rng.choice([8, 8, 16]))
-        operations.append(random_dense(rng, tuple(sources), widths[index + 1], columns, kind, bits))
+        kind, reflection = reflections.get(index, (kind, None))
+        op = random_dense(rng, tuple(sources), widths[index + 1], columns, kind, bits)
+        if rng.random() < 0.2:  # a band, whose zeros the layout leaves out
+            low, high = np.sort(rng.integers(-3, columns, 2))
+            op = replace(op, weights=np.tril(np.triu(op.weights, low), high))
+        operations.append(replace(op, reflection=reflection))
     return Graph(widths[0], tuple(operations))
+
+
+def _random_reflections(
+    rng: np.random.Generator, widths: list[int], depth: int
+) -> dict[int, tuple[str, Reflection]]:
+    """Activations and reflections for most hidden operations, whose `widths` become equal."""
+    chosen = [index for index in range(depth) if rng.random() < 0.75]
+    width, reflections = int(rng.integers(1, rng.choice([4, 30]))), {}
+    carries, echoes = 0, deque[float]()  # each echo's bound, where 1 is that of tanh
+    for index in chosen:
+        widths[index + 1], later = width, len(chosen) - 1 - len(reflections)
+        linear = rng.random() < 0.4
+        size, echo = 8 if linear else 1, None
+        if len(echoes) > later or (echoes and rng.random() < 0.7):
+            bound = echoes.popleft()
+            echo = get_args(Echo)[rng.integers(4 if size + bound < 8 else 2)]
+            size += bound * (echo == "passed")
+        takes_carry = carries > later or bool(carries and rng.random() < 0.7)
+        gives_carry = carries - takes_carry < later and echo != "gain" and rng.random() < 0.6
+        carries += gives_carry - takes_carry
+        if gives_echo := len(echoes) < later and rng.random() < 0.7:
+            echoes.append(size)
+        before, after = (random_split(rng, int(rng.choice([1, width]))) for _ in range(2))
+        reflections[index] = (
+            "linear" if linear else "tanh",
+            Reflection(
+                before=before,
+                after=after,
+                takes_carry=takes_carry,
+                gives_carry=gives_carry,
+                echo=echo,
+                gives_echo=gives_echo,
+            ),
+        )
+    return reflections
+
+
+def random_split(rng: np.random.Generator, betas: int) -> Split:
+    return Split(extreme_integers(rng, -f.BETA_MAX - 1, f.BETA_MAX, betas), rng.random() < 0.5)
 
 
 def random_dense(
@@ -61,7 +121,7 @@ def random_dense(
     kind: str | None,
     bits: int,
 ) -> Dense:
-    """`kind` is tanh, relu, polarized, or None for a readout."""
+    """`kind` is an activation, polarized, or None for a readout."""
     weights = extreme_integers(rng, -f.WEIGHT_MAX[bits] - 1, f.WEIGHT_MAX[bits], rows, columns)
     room = 2 ** (f.SUM_BITS - 1) - 2**f.SHIFT_MAX - int(largest_sums(weights, bits).max())
     offsets = rng.choice([0, min(room, 1 << 16), room], p=[0.3, 0.6, 0.1])
@@ -87,6 +147,6 @@ def random_dense(
         weight_bits=bits,
         offset=rng.integers(-offsets, offsets, rows, endpoint=True),
         shift=np.where(rng.random(rows) < 0.7, usual, anywhere),
-        activation=None if kind is None else "relu" if kind == "relu" else "tanh",
+        activation="tanh" if polarization else cast(Activation | None, kind and str(kind)),
         polarization=polarization,
     )

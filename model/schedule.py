@@ -1,9 +1,10 @@
 """The program: a fixed order of layers and streams, with every wait worked out beforehand."""
 
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from itertools import groupby
 
-from .graph import Graph, Source
+from .graph import Dense, Graph, Source
 from .matrix import Shape, even
 from .program import WAIT_MAX, Opcode, instructions
 from .spec import EngineSpec
@@ -60,13 +61,14 @@ def schedule(operations: list[Placed], values: ValueMap, spec: EngineSpec) -> li
             wrap = phase == values.phases - 1
             for vector, placed in enumerate(operations, 1):
                 for stream in range(values.streams):
+                    again = bool(placed.shape.op.reflection) and stream < values.streams - 1
                     layer = {
                         "weights": placed.weights,
                         "paired": placed.shape.paired,
                         "first_row": placed.first_row,
                         "stream": stream,
                         "polarized_layer": placed.polarized_layer,
-                        "rewind": wrap and vector == len(operations),
+                        "rewind": again or (wrap and vector == len(operations)),
                     }
                     program.append((Opcode.LAYER, layer))
                     program += scheduler.layer(placed.shape, vector, phase, stream)
@@ -81,40 +83,71 @@ class _Scheduler:
         self._issued = 0
         self._written: dict[int, int] = {}  # by address: rows issued, up to the one that writes it
         self._finished = 0  # rows that earlier waits have seen finish
+        self._queues: dict[str, deque[int]] = defaultdict(deque)  # the same, for each entry
+        self._ports: dict[str, int] = defaultdict(int)  # the same, for the latest to use each
 
     def layer(self, shape: Shape, vector: int, phase: int, stream: int) -> list[Instruction]:
-        program = []
-        before = self._issued
-        for rows in shape.groups:
-            for source, beats in zip(shape.op.sources, shape.beats, strict=True):
-                program += self._read(source, beats, shape.per_beat, phase, stream)
-            program[-1][1]["rows"] = rows
+        op, program = shape.op, []
+        per_neuron = op.weight_bits // 8
+        ends = [self._issued + shape.paired + (k + 1) * per_neuron for k in range(op.neurons)]
+        needs = deque(zip(ends, self._needs(op, ends), strict=True))
+        for rows, spans in zip(shape.groups, shape.beats, strict=True):
+            reads = []
+            for source, beats in zip(op.sources, spans, strict=True):
+                reads += self._read(source, beats, shape.per_beat, phase, stream)
+            # The rows leave after the group's last instruction, so that one waits for them.
+            last = reads[-1][1]
+            while needs and needs[0][0] <= self._issued + rows:
+                last["wait"] = min(last["wait"], self._allowed(needs.popleft()[1]))
+            self._finished = max(self._finished, self._issued - last["wait"])
+            last["rows"] = rows
             self._issued += rows
-        if shape.op.activation:
+            program += reads
+        if op.activation:
             start = self._values.address(vector, phase, stream)
-            per_neuron = shape.op.weight_bits // 8
-            for neuron in range(shape.op.neurons):
-                self._written[start + neuron] = before + shape.paired + (neuron + 1) * per_neuron
+            self._written.update(enumerate(ends, start))
         return program
 
+    def _needs(self, op: Dense, ends: list[int]) -> list[int]:
+        """For each neuron, the rows that must have finished before the output stage takes it.
+
+        Those are the ones that fill its queues, and any that read one of its memories at a later
+        point of the pipeline than it does.
+        """
+        needs = [self._ports["neurons"] if op.polarization else 0] * op.neurons
+        if how := op.reflection:
+            if how.echo in ("added", "gain"):
+                needs = [self._ports["echoes"]] * op.neurons
+            elif how.echo:
+                self._ports["echoes"] = ends[-1]
+            self._ports["neurons"] = ends[-1]
+            for name, (takes, gives) in how.queues.items():
+                if takes:
+                    needs = [max(need, self._queues[name].popleft()) for need in needs]
+                if gives:
+                    self._queues[name].extend(ends)
+        return needs
+
+    def _allowed(self, needed: int) -> int:
+        """How many rows may be unfinished, if the first `needed` may not."""
+        return min(self._issued - needed, WAIT_MAX) if needed > self._finished else WAIT_MAX
+
     def _read(
-        self, source: Source, beats: int, per_beat: int, phase: int, stream: int
+        self, source: Source, beats: range, per_beat: int, phase: int, stream: int
     ) -> list[Instruction]:
         start = self._values.address(source.vector, phase - source.delayed, stream)
-
-        def allowed(beat: int) -> int:
-            """How many rows may be unfinished when this beat is read."""
-            first = start + beat * per_beat
-            needed = max(self._written.get(first + k, 0) for k in range(per_beat))
-            return min(self._issued - needed, WAIT_MAX) if needed > self._finished else WAIT_MAX
-
-        waits = [allowed(beat) for beat in range(beats)]
+        waits = {
+            beat: self._allowed(
+                max(self._written.get(start + beat * per_beat + k, 0) for k in range(per_beat))
+            )
+            for beat in beats
+        }
 
         def piece(beat: int) -> tuple[int, int]:
             return min(waits[beat], _WAIT_HORIZON) // _WAIT_GRAIN, beat // self._most_beats
 
         program = []
-        for _, group in groupby(range(beats), piece):
+        for _, group in groupby(beats, piece):
             run = list(group)
             mac = {
                 "source": start + run[0] * per_beat,
