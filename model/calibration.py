@@ -5,15 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from .compiler import Calibration, layer_name, lower
-from .errors import CompileError
+from .errors import CompileError, FitError
 from .formats import Floats
 from .golden import Golden
+from .layout import lay_out
 from .network import Network
-from .progress import Progress
+from .progress import Progress, log
 from .reference import Reference
 from .sequences import Sequences
+from .spec import EngineSpec
 
-MAX_CHANGED = 0.01
+MAX_DAMAGE = 0.01
+"""The share of decisions that may change, or in regression the RMS error in deviations."""
 NEAR_TIE = 0.05
 """A decision whose margin is below this share of the outputs' spread may go either way."""
 
@@ -26,24 +29,13 @@ def calibrate(
     *,
     regression: bool = False,
 ) -> Calibration:
-    """With no `weight_bits`, widen layers from 8 bits to 16, the most helpful first, until at most
-    MAX_CHANGED of the decisions on `inputs` differ from float; raise CompileError if none helps.
-    """
-    peaks = np.zeros(len(network.layers))
-    outputs = np.empty((len(inputs.values), len(network.readout_bias)))
-    for rows, result, state in Reference(network, progress).trace(inputs):
-        outputs[rows] = result
-        peaks = np.maximum(peaks, [np.abs(layer.a).max() for layer in state])
-    if not np.isfinite(outputs).all():
-        raise CompileError("The float network overflows on its own data; use activation=tanh.")
-    best = Calibration(
-        input_peaks=np.abs(inputs.values).max(axis=0),
-        layer_peaks=tuple(peaks.tolist()),
-        weight_bits=(weight_bits or 8,) * (len(network.layers) + 1),
-    )
-    if weight_bits:
-        return best
+    """With no `weight_bits`, widen layers from 8 bits to 16, the most helpful first, until the
+    damage on `inputs` is at most MAX_DAMAGE. Raise CompileError if that is not enough, or if a
+    model that fitted the smallest engine no longer does.
 
+    In `regression`, the network's outputs must be in deviations of their targets.
+    """
+    best, outputs = _measure(network, inputs, weight_bits or 8, progress)
     mean = network.readout == "mean"
     wanted = inputs.pool(outputs, mean)
 
@@ -52,12 +44,20 @@ def calibrate(
         integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
         got = inputs.pool(Golden(compiled.graph, progress).run(integers, every_step=True), mean)
         error = got * compiled.output_step - wanted
-        if regression:  # the outputs are in deviations of their targets
+        if regression:
             return float(np.sqrt((error**2).mean(axis=0)).max()), 0.0
         return changed_decisions(wanted, got), float(np.abs(error).mean())
 
+    def harm() -> str:
+        if regression:
+            return f"fixed point moves the outputs by {changed:.1%} of the target's deviation"
+        return f"fixed point changes {changed:.1%} of the float network's decisions"
+
     changed, _ = damage(best)
-    while changed > MAX_CHANGED:
+    if weight_bits and changed > MAX_DAMAGE:
+        log.warning("With weight_bits=%d, %s on the training data.", weight_bits, harm())
+    must_fit = changed > MAX_DAMAGE and not _misfit(network, best)
+    while changed > MAX_DAMAGE and not weight_bits:
         bits = best.weight_bits
         options = {
             index: replace(best, weight_bits=(*bits[:index], 16, *bits[index + 1 :]))
@@ -66,29 +66,72 @@ def calibrate(
         }
         if not options:
             raise CompileError(
-                f"Even with 16-bit weights, fixed point changes {changed:.1%} of the float "
-                f"network's decisions, most of all through {_worst_layer(network, best, inputs)}; "
-                "raise weight_decay for a steadier network, or accept it with weight_bits=16."
+                f"Even with 16-bit weights, {harm()}, most of all through "
+                f"{_worst_layer(network, best, inputs)}; raise weight_decay for a steadier "
+                "network, or accept it with weight_bits=16."
             )
-        (changed, _), index = min((damage(option), index) for index, option in options.items())
+        ranked = sorted((damage(option), index) for index, option in options.items())
+        fitting = (each for each in ranked if not (must_fit and _misfit(network, options[each[1]])))
+        if (choice := next(fitting, None)) is None:
+            index = ranked[0][1]
+            raise CompileError(
+                f"With 8-bit weights in {layer_name(network, index)}, {harm()}, and 16 bits do not "
+                f"fit the iCEBreaker. {_misfit(network, options[index])} Or set weight_bits: 16 "
+                "for a larger board, or 8 to accept the loss."
+            )
+        (changed, _), index = choice
         best = options[index]
     return best
 
 
+def _measure(
+    network: Network, inputs: Sequences, bits: int, progress: Progress
+) -> tuple[Calibration, Floats]:
+    """The peaks, and the float outputs of each step."""
+    peaks = np.zeros(len(network.layers))
+    signal_peaks: dict[int, Floats] = {}
+    outputs = np.empty((len(inputs.values), len(network.readout_bias)))
+    for rows, result, state in Reference(network, progress).trace(inputs):
+        outputs[rows] = result
+        peaks = np.maximum(peaks, [np.abs(layer.a).max() for layer in state])
+        for index, layer in enumerate(network.layers):
+            if layer.reflectron:
+                x = state[index - 1].a if index else inputs.values[rows]
+                signals = layer.reflectron.respond(np, layer.weights, layer.bias, x).signals
+                found = [np.abs(signal).max() for signal in signals]
+                signal_peaks[index] = np.maximum(signal_peaks.get(index, 0), found)
+    if not np.isfinite(outputs).all():
+        raise CompileError("The float network overflows on its own data; use activation=tanh.")
+    return Calibration(
+        input_peaks=np.abs(inputs.values).max(axis=0),
+        layer_peaks=tuple(peaks.tolist()),
+        signal_peaks={index: tuple(found.tolist()) for index, found in signal_peaks.items()},
+        weight_bits=(bits,) * (len(network.layers) + 1),
+    ), outputs
+
+
+def _misfit(network: Network, calibration: Calibration) -> FitError | None:
+    try:
+        lay_out(lower(network, calibration).graph, EngineSpec())
+    except FitError as error:
+        return error
+    return None
+
+
 def _worst_layer(network: Network, calibration: Calibration, inputs: Sequences) -> str:
-    """The one that adds most to the relative error, over the longest few inputs end to end."""
+    """The one that adds most to the relative error, over the longest few inputs."""
     compiled = lower(network, calibration)
-    inputs = inputs.take(np.argsort(-inputs.lengths)[:8])
+    inputs = inputs.take(np.argsort(-inputs.lengths)[: max(8, 1024 // inputs.longest)])
     integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
-    reference, golden = Reference(network), Golden(compiled.graph)
     steps = [*compiled.layer_steps, compiled.output_step]
-    error, size = np.zeros((2, len(steps)))
-    for x, integer in zip(inputs.values, integers.values, strict=True):
-        outputs = reference.feed(x[None])[0], golden.feed(integer[None])[0]
-        states = zip(reference.read_state(), golden.read_state(), strict=True)
-        for index, (real, got) in enumerate([*((r.a, g.a) for r, g in states), outputs]):
-            error[index] += np.abs(got * steps[index] - real).sum()
-            size[index] += np.abs(real).sum()
+    starts = np.cumsum([0, *(layer.neurons for layer in network.layers)])
+    real, got = np.empty((2, len(inputs.values), starts[-1] + compiled.graph.outputs))
+    for rows, outputs, state in Reference(network).trace(inputs):
+        real[rows] = np.hstack([*(layer.a for layer in state), outputs])
+    for rows, sums, registers in Golden(compiled.graph).trace(integers):
+        results = [*(registers[end].a for end in compiled.layer_ends), sums]
+        got[rows] = np.hstack([a * step for a, step in zip(results, steps, strict=True)])
+    error, size = (np.add.reduceat(np.abs(x).sum(axis=0), starts) for x in (got - real, real))
     return layer_name(network, int(np.diff(error / (size + 1e-300), prepend=0).argmax()))
 
 

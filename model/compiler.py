@@ -1,22 +1,20 @@
 """Lower a float network to the integer graph, with formats chosen from data."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from . import arithmetic as arith
 from . import formats as f
+from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Real, Vector
 from .errors import CompileError
+from .folding import fold
 from .formats import Floats, Ints
-from .graph import Dense, Graph, Polarization, Source, largest_sums
+from .graph import Graph, Polarization, Source
 from .network import Layer, Network
 
-HEADROOM = 2.0
-"""Inputs and ReLU activations may grow this far past their calibrated peak before they clip."""
 _MIN_INPUT_RANGE = 8.0  # deviations; the range that tanh's own format has
-_LARGEST_SUM = 2 ** (f.SUM_BITS - 1) - 2**f.SHIFT_MAX
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,17 +24,21 @@ class Calibration:
     input_peaks: Floats
     """The largest magnitude of each standardised input."""
     layer_peaks: tuple[float, ...]
+    signal_peaks: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    """By layer, for each stage of a Reflectron."""
     weight_bits: tuple[int, ...]
     """For each hidden layer, then the readout."""
 
 
 @dataclass(frozen=True)
 class Compiled:
-    """A graph, and the real value of one integer step of each of its vectors."""
+    """A graph, and the real value of one integer step of its inputs, layers and outputs."""
 
     graph: Graph
     input_steps: Floats
-    layer_steps: tuple[float, ...]
+    layer_steps: tuple[Real, ...]
+    layer_ends: tuple[int, ...]
+    """The operation that gives each hidden layer's result. A Reflectron takes several."""
     output_step: float
 
     def quantise(self, standardised: Floats) -> tuple[Ints, Ints]:
@@ -53,15 +55,24 @@ def layer_name(network: Network, index: int) -> str:
 
 def lower(network: Network, calibration: Calibration) -> Compiled:
     input_steps = np.maximum(HEADROOM * calibration.input_peaks, _MIN_INPUT_RANGE) / f.VALUE_MAX
-    operations, steps = [], []
-    incoming: Floats | float = input_steps
-    for index in range(len(network.layers)):
-        operation, incoming = _hidden(network, calibration, index, incoming)
-        operations.append(operation)
-        steps.append(incoming)
-    readout, output_step = _readout(network, steps[-1], calibration.weight_bits[-1])
-    graph = Graph(network.inputs, (*operations, readout))
-    return Compiled(graph, input_steps, tuple(steps), output_step)
+    builder, results = Builder(), []
+    x = Vector(Source(0), network.inputs, input_steps, HEADROOM * calibration.input_peaks)
+    for index, layer in enumerate(network.layers):
+        builder.name, builder.bits = layer_name(network, index), calibration.weight_bits[index]
+        if layer.reflectron:
+            x = fold(builder, layer, x, calibration.signal_peaks[index])
+        else:
+            x = _neurons(builder, layer, x, calibration.layer_peaks[index])
+        results.append(x)
+    builder.bits = calibration.weight_bits[-1]
+    output_step = builder.readout(x.times(network.readout_weights) + network.readout_bias)
+    return Compiled(
+        graph=Graph(network.inputs, tuple(builder.operations)),
+        input_steps=input_steps,
+        layer_steps=tuple(result.step for result in results),
+        layer_ends=tuple(result.source.vector - 1 for result in results),
+        output_step=output_step,
+    )
 
 
 def polarization_constants(eta: float, mu: float) -> tuple[int, int]:
@@ -79,72 +90,20 @@ def polarization_constants(eta: float, mu: float) -> tuple[int, int]:
     return int(f.to_fixed(reach / f.CORDIC_GAIN, f.VECTOR_FRACTION)), int(f.to_fixed(mu, f.MU_BITS))
 
 
-def _hidden(
-    network: Network, calibration: Calibration, index: int, incoming: Floats | float
-) -> tuple[Dense, float]:
-    """The operation, and the step of its activations."""
-    layer, name = network.layers[index], layer_name(network, index)
-    bits, peak = calibration.weight_bits[index], calibration.layer_peaks[index]
-    z_step, step = 2.0**-f.Z_FRACTION, 2.0**-f.TANH_FRACTION
-    weights = layer.weights * incoming
-    bias = f.to_fixed(layer.bias, f.BIAS_FRACTION) * 2.0**-f.BIAS_FRACTION
+def _neurons(builder: Builder, layer: Layer, x: Vector, peak: float) -> Vector:
+    """A layer that is one operation."""
+    total, z_step, step, limit = x.times(layer.weights), Z_STEP, TANH_STEP, 1.0
     if layer.activation == "relu":
-        # However quiet the layer was, its format must leave a shift for its weights and bias.
-        heaviest = max(np.abs(weights).max() / 8, np.abs(layer.bias).max() / 2**28, 2.0**-40)
-        z_step = step = max(HEADROOM * peak / f.VALUE_MAX, heaviest)
-        bias = layer.bias
-
-    sources = [Source(index)]
+        total, limit = total + layer.bias, HEADROOM * peak
+        z_step = step = float(total.finest_step(limit).max())
+    elif not layer.polarized:  # rounded as a polarized layer's, which it equals at alpha = 0
+        total += f.to_fixed(layer.bias, f.BIAS_FRACTION) * 2.0**-f.BIAS_FRACTION
     if layer.recurrent_weights is not None:
-        sources.append(Source(index + 1, delayed=True))
-        weights = np.hstack([weights, layer.recurrent_weights * step])
-    polarization = _polarization(layer, name) if layer.polarized else None
-    offset = 0 * bias if polarization else bias / z_step
-
-    # Each row takes the largest shift at which it still fits.
-    shift = np.full(layer.neurons, f.SHIFT_MAX)
-    while True:
-        scale = 2.0**shift
-        dense = _dense(weights / z_step * scale[:, None], offset * scale, bits, layer.activation)
-        over = _overflows(dense)
-        if not over.any():
-            dense = replace(dense, sources=tuple(sources), shift=shift, polarization=polarization)
-            return dense, step
-        shift = shift - over
-        if shift.min() < f.SHIFT_MIN:
-            raise CompileError(f"The weights of {name} are too large for fixed point.")
-
-
-def _readout(network: Network, incoming: float, bits: int) -> tuple[Dense, float]:
-    """All rows share one step, so that the class is the argmax of the raw sums."""
-    weights, bias = network.readout_weights * incoming, network.readout_bias
-    heaviest = np.abs(weights).max() * 2 ** (bits - 8) / f.WEIGHT_MAX[bits]
-    step = max(heaviest, np.abs(bias).max() / 2 ** (f.SUM_BITS - 2), 2.0**-40)
-    while _overflows(dense := _dense(weights / step, bias / step, bits, None)).any():
-        step *= 2
-    return replace(dense, sources=(Source(len(network.layers)),)), float(step)
-
-
-def _dense(
-    weights: Floats, offset: Floats, bits: int, activation: Literal["tanh", "relu"] | None
-) -> Dense:
-    """Round weights and offsets that are given in units of the sum."""
-    too_large = 2.0**40  # to be refused, without overflowing an int64 on the way
-    return Dense(
-        sources=(),
-        weights=f.to_fixed(np.clip(weights, -too_large, too_large), bits - 8),
-        weight_bits=bits,
-        offset=f.to_fixed(np.clip(offset, -too_large, too_large)),
-        shift=np.full(len(weights), f.SHIFT_MIN),
-        activation=activation,
-    )
-
-
-def _overflows(dense: Dense) -> Ints:
-    """For each row, whether a weight or, on the worst inputs, its sum would not fit."""
-    too_wide = np.abs(dense.weights).max(axis=1) > f.WEIGHT_MAX[dense.weight_bits]
-    worst = largest_sums(np.clip(dense.weights, -(2**16), 2**16), dense.weight_bits)
-    return too_wide | (worst + np.abs(dense.offset) > _LARGEST_SUM)
+        before = Vector(Source(builder.next_vector, delayed=True), layer.neurons, step, limit)
+        total += before.times(layer.recurrent_weights)
+    polarization = _polarization(layer, builder.name) if layer.polarized else None
+    source = builder.hidden(total, z_step, layer.activation, polarization=polarization)
+    return Vector(source, layer.neurons, step, limit)
 
 
 def _polarization(layer: Layer, name: str) -> Polarization:

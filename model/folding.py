@@ -1,0 +1,255 @@
+"""Lower a Reflectron layer to reflecting operations; docs/reflectron.md has the algebra.
+
+The betas of a unit's sum and output pass through as they are. No weight and no format depends on
+them, so one can change on a running engine. All other betas, and the gammas, end up in weights.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from . import formats as f
+from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Real, Sum, Vector
+from .formats import Floats
+from .graph import Reflection, Split
+from .network import Layer
+from .reflectron import N2S, OUTPUT, S2S, SUM, reflected
+
+_HALF = Split(np.array([0]))
+_NOTHING = Split(np.array([-f.BETA_MAX]))
+_GAIN_SCALE = 2.0 ** (f.SINE_FRACTION + f.ECHO_TO_GAIN)
+"""z times an echo has the product of their steps, and of this."""
+
+_MOST_TERMS = f.VALUE_MAX >> f.TANH_FRACTION  # of tanh's results, in a sum of their own format
+_MOST_EXPANDED = 3  # reflections; each doubles the products
+# Multiplicative S2S sums have long tails, which would leave no bits for the part that tanh tells
+# apart. Up to here, the product of two of them still comes out fine enough to be tanh's input.
+_WIDEST_SUM = 15.0
+_POWER_HEADROOM = 1.5  # of an input, before it is raised
+
+
+def fold(builder: Builder, layer: Layer, x: Vector, peaks: tuple[float, ...]) -> Vector:
+    """The layer's result. `peaks` are those of its `signals`."""
+    steps, limits = _Steps(builder), [HEADROOM * peak for peak in peaks]
+    unit = layer.reflectron
+    if isinstance(unit, N2S):
+        lowering = _mix_outputs if unit.mix == "outputs" else _mix_inputs
+        return lowering(steps, layer, unit, x, limits)
+    assert isinstance(unit, S2S)
+    if unit.mixing == "additive":
+        return _additive_s2s(steps, layer, unit, x)
+    return _multiplicative_s2s(steps, layer, unit, x, limits)
+
+
+class _Steps:
+    """The kinds of operation that the lowerings are made of. `how` are fields of Reflection."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+
+    def tanh(self, total: Sum, echo_step: Real | None = None, **how: Any) -> Vector:
+        """With an `echo_step`, of the total times that echo."""
+        step: Real = Z_STEP
+        if echo_step is not None:
+            step, how = Z_STEP / (_GAIN_SCALE * echo_step), how | _TIMES_ECHO
+        source = self._builder.hidden(total, step, "tanh", reflection=Reflection(**how))
+        return Vector(source, len(total.bias), TANH_STEP, 1.0)
+
+    def linear(self, total: Sum, step: Real, limit: Real, scale: Real = 1, **how: Any) -> Vector:
+        """z has `step`, and the result `scale` times that."""
+        source = self._builder.hidden(total, step, "linear", reflection=Reflection(**how))
+        scale = scale * (2 if how.get("after") is _HALF else 1)
+        return Vector(source, len(total.bias), step * scale, limit)
+
+    def value(self, total: Sum, limit: Real, **how: Any) -> Vector:
+        return self.linear(total, total.finest_step(limit), limit, **how)
+
+    def product(self, total: Sum, echo_step: Real, limit: Real, **how: Any) -> Vector:
+        """The total times the next echo."""
+        scale = _GAIN_SCALE * echo_step
+        step = total.finest_step(np.maximum(total.limit, limit / scale))
+        return self.linear(total, step, limit, scale, **_TIMES_ECHO | how)
+
+    def multiply(self, a: Sum, b: Sum) -> Vector:
+        return self.product(a, self.value(b, b.limit, **_TO_ECHO).step, a.limit * b.limit)
+
+
+_TIMES_ECHO: dict[str, Any] = {"before": _NOTHING, "echo": "gain"}
+_TO_ECHO: dict[str, Any] = {"after": _NOTHING, "gives_echo": True}
+_TO_BOTH: dict[str, Any] = {"after": _HALF, "gives_echo": True}
+
+
+def _split(beta: Floats, reflected: bool = False) -> Split:
+    most = f.BETA_MAX / 2**f.BETA_FRACTION
+    return Split(f.to_fixed(np.clip(beta, -most, most), f.BETA_FRACTION), reflected)
+
+
+def _unique(unit: N2S) -> bool:
+    return bool(unit.gamma.shape[-1] > 1)
+
+
+def _reach(unit: N2S, k: int) -> Floats:
+    """u of reflection k, by unit and input, as weights on the units' R(beta) h."""
+    units = unit.beta.shape[1]
+    sources = (1 - np.eye(units)) / (units - 1) if unit.cross else np.eye(units)
+    return sources[:, None, :] * reflected(np, unit.gamma[k]).T
+
+
+def _reflection(layer: Layer, unit: N2S, k: int, r: Vector) -> Sum:
+    """w . u of reflection k, which is one weight on each unit's R(beta) h."""
+    weights = layer.weights if _unique(unit) else layer.weights.sum(axis=1, keepdims=True)
+    return r.times(np.einsum("ji,jil->jl", weights, _reach(unit, k)))
+
+
+def _mix_outputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]) -> Vector:
+    """Each stage's result is R h, and T h joins y in the echoes."""
+    total, last = x.times(layer.weights) + layer.bias, len(unit.gamma)
+    if not last:
+        return steps.tanh(total, after=_split(unit.beta[0]))
+    additive = unit.mixing == "additive"
+    for k, beta in enumerate(unit.beta):
+        if additive and k == last:
+            break
+        echo = "passed" if additive and k else None
+        r = steps.tanh(total, after=_split(beta, True), echo=echo, gives_echo=True)
+        if k < last:
+            total = _reflection(layer, unit, k, r) + layer.bias
+        if additive:
+            continue
+        if k == 0:
+            y = steps.linear(r.scaled(0), TANH_STEP, 1.0, echo="result")
+        else:  # a gain of a half and the echo is (1 + T h) / 2
+            y = steps.product(y.scaled(), TANH_STEP, limits[k], before=_HALF)
+    if not additive:
+        return y
+    if last < _MOST_TERMS:
+        y = steps.tanh(total, after=_split(unit.beta[last]), echo="result")
+        return Vector(y.source, y.width, y.step, last + 1.0)
+    passed = steps.tanh(total, after=_split(unit.beta[last]))
+    return steps.linear(passed.scaled(), Z_STEP, last + 1.0, echo="added")
+
+
+def _mix_inputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]) -> Vector:
+    total, last = x.times(layer.weights), len(unit.gamma)
+    reflections: list[Vector] = []
+    for k, beta in enumerate(unit.beta[:last]):
+        r = steps.tanh(total + layer.bias, after=_split(beta, True))
+        reflections.append(r)
+        if unit.mixing == "additive":
+            total += _reflection(layer, unit, k, r)
+        elif _unique(unit) and last <= _MOST_EXPANDED:
+            total = _expand(steps, unit, reflections, x, layer.weights, total)
+        else:  # the terms of w . x stay in the echoes, and each reflection scales them
+            if k == 0:
+                each = np.eye(x.width) if _unique(unit) else np.ones((1, x.width))
+                first = x.times((layer.weights[:, None, :] * each).reshape(-1, x.width))
+                terms = steps.value(first, limits[0], **_TO_BOTH)
+            factor = r.times(_reach(unit, k).reshape(-1, r.width)) + 1.0
+            terms = steps.product(
+                factor, terms.step, limits[k + 1], **_TO_BOTH if k + 1 < last else {}
+            )
+            total = terms.times(np.repeat(np.eye(r.width), terms.width // r.width, axis=1))
+    return steps.tanh(total + layer.bias, after=_split(unit.beta[last]))
+
+
+def _expand(
+    steps: _Steps,
+    unit: N2S,
+    reflections: list[Vector],
+    x: Vector,
+    weights: Floats,
+    known: Sum | None = None,
+) -> Sum:
+    """weights . (x (1 + u) (1 + u')...), with no product for each synapse.
+
+    The last factor is 1 + R(gamma) r, or with `cross` 1 + (all units' such terms - its own) / their
+    number. Multiplied out, what belongs to the input scales x, and the unit's r scales a sum.
+    `known` is the result without the last reflection.
+    """
+    if not reflections:
+        return x.times(weights)
+    *earlier, r = reflections
+    share, scaled = reflected(np, unit.gamma[len(earlier)]), x
+    if unit.cross:
+        share = -share / (r.width - 1)
+        scaled, known = steps.multiply(r.times(-share.T) + 1.0, x.scaled()), None
+    own = steps.multiply(r.scaled(), _expand(steps, unit, earlier, x, weights * share))
+    return (known or _expand(steps, unit, earlier, scaled, weights)) + own.scaled()
+
+
+def _back(unit: S2S, k: int) -> Floats:
+    """What a full layer leaves of each reflection into stage k."""
+    full = unit.back is not None and k > 0
+    return reflected(np, unit.back[k - 1]) if full else np.ones(unit.beta.shape[1:])
+
+
+def _synapses(layer: Layer, unit: S2S, k: int, powers: list[Vector]) -> Sum:
+    """b + sum(T m) of stage k. Each m is a polynomial in its input, of degree 1 if additive."""
+    m: list[Floats] = []
+    for stage in range(k + 1):
+        returned = reflected(np, unit.beta[stage - 1, :, :SUM]) * _back(unit, stage)[:, :SUM]
+        m = [layer.weights, *(layer.weights * returned * term for term in m)]
+        if unit.mixing == "additive":
+            m = [np.sum(m, axis=0)]
+    passed = 1 - reflected(np, unit.beta[k, :, :SUM])
+    return Sum({x: passed * term for x, term in zip(powers, m, strict=False)}, layer.bias)
+
+
+def _additive_s2s(steps: _Steps, layer: Layer, unit: S2S, x: Vector) -> Vector:
+    last = len(unit.beta) - 1
+    at_sum = h = x
+    for k, beta in enumerate(unit.beta):
+        total, more = _synapses(layer, unit, k, [x]), k < last
+        if unit.back is None:  # both reflections wait in the queues
+            h = steps.tanh(
+                total,
+                before=_split(beta[:, SUM]),
+                after=_split(beta[:, OUTPUT]),
+                takes_carry=k > 0,
+                gives_carry=more,
+                echo="added" if k else None,
+                gives_echo=more,
+            )
+            continue
+        # They need weights, so they are results, and T z waits.
+        back = _back(unit, k)
+        total += at_sum.scaled(back[:, SUM]) if k else 0.0
+        before = _split(beta[:, SUM], True)
+        at_sum = steps.linear(total, Z_STEP, Z_STEP * f.VALUE_MAX, before=before, gives_carry=True)
+        total = h.scaled(back[:, OUTPUT]) if k else at_sum.scaled(0)
+        h = steps.tanh(total, takes_carry=True, after=_split(beta[:, OUTPUT], more))
+    return h
+
+
+def _multiplicative_s2s(
+    steps: _Steps, layer: Layer, unit: S2S, x: Vector, limits: list[float]
+) -> Vector:
+    last = len(unit.beta) - 1
+    powers = _powers(steps, x, last + 1)
+    at_sum = h = x
+    for k, beta in enumerate(unit.beta):
+        total, back = _synapses(layer, unit, k, powers), _back(unit, k)
+        limit = min(limits[k], _WIDEST_SUM)
+        how: dict[str, Any] = {"after": _split(beta[:, SUM], True), "gives_echo": True}
+        if k == 0:
+            at_sum = steps.value(total, limit, **how)
+            factor = at_sum.scaled(0) + 1.0
+        else:
+            echo = steps.value(total, limit, **_TO_ECHO)
+            at_sum = steps.product(at_sum.scaled(back[:, SUM]) + 1.0, echo.step, limit, **how)
+            factor = h.scaled(back[:, OUTPUT]) + 1.0
+        h = steps.tanh(factor, at_sum.step, after=_split(beta[:, OUTPUT], k < last))
+    return h
+
+
+def _powers(steps: _Steps, x: Vector, degree: int) -> list[Vector]:
+    """x, and its powers up to `degree`."""
+    powers = [x]
+    if degree > 1:
+        limit = x.limit * (_POWER_HEADROOM / HEADROOM if x.source.vector == 0 else 1)
+        base = Vector(x.source, x.width, x.step, limit).scaled()
+        power = steps.value(base, limit, **_TO_ECHO)
+        for p in range(2, degree + 1):
+            power = steps.product(base, power.step, limit**p, **_TO_BOTH if p < degree else {})
+            powers.append(power)
+    return powers
