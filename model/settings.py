@@ -1,8 +1,11 @@
 """The settings of a network and of its training, and the presets that give their defaults."""
 
+import codecs
 import difflib
 import math
+import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -13,6 +16,8 @@ from .errors import SettingsError
 from .sequences import Sequences
 
 MAX_NEURONS = 4096
+MAX_REFLECTIONS = 8
+MAX_MULTIPLIED_REFLECTIONS = 3  # of S2S, where each one raises the power of an unbounded signal
 _LONG_SEQUENCE = 50  # steps; gradients from the last state alone barely reach further back
 _UPDATES = 4000
 
@@ -28,12 +33,20 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ] = (48,)
     recurrent: bool = True
     polarized: bool = False
+    reflectron: Literal["none", "n2s", "s2s"] = "none"
     activation: Literal["tanh", "relu"] = "tanh"
     readout: Literal["auto", "last", "mean"] = "auto"
 
     alpha: Alpha | tuple[Alpha, ...] = 0.9
     eta: Annotated[float, Meta(gt=0, le=1)] = 0.5
     mu: Fraction = 0.0
+
+    reflections: Annotated[int, Meta(ge=0, le=MAX_REFLECTIONS)] = 1
+    mixing: Literal["additive", "multiplicative"] = "additive"
+    mix: Literal["outputs", "inputs"] = "outputs"
+    cross: bool = False
+    unique: bool = False
+    layer: Literal["half", "full"] = "half"
 
     task: Literal["auto", "classification", "regression"] = "auto"
     seed: Annotated[int, Meta(ge=0)] = 0
@@ -58,34 +71,40 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return msgspec.structs.replace(self, **chosen)
 
 
+_FEED_FORWARD = {"hidden": (16, 8), "recurrent": False}
 PRESETS: dict[str, dict[str, Any]] = {
     "polarized": {"polarized": True},
     "rnn": {},
-    "mlp": {"hidden": (16, 8), "recurrent": False},
+    "mlp": _FEED_FORWARD,
+    "n2s": _FEED_FORWARD | {"reflectron": "n2s"},
+    "s2s": _FEED_FORWARD | {"reflectron": "s2s"},
 }
 
+# The networks that a setting belongs to, unless it belongs to all.
+_OWNERS = {
+    **dict.fromkeys(("alpha", "eta", "mu"), ("polarized",)),
+    **dict.fromkeys(("reflections", "mixing"), ("n2s", "s2s")),
+    **dict.fromkeys(("mix", "cross", "unique"), ("n2s",)),
+    "layer": ("s2s",),
+}
+_KINDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 
-def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
-    """A preset with some settings changed. Values may be text, as typed on a command line."""
-    if preset.lower() not in PRESETS:
-        raise SettingsError(f"There is no network '{preset}'; choose from {', '.join(PRESETS)}.")
-    kinds = {field.name: field.type for field in msgspec.structs.fields(Settings)}
-    values = dict(PRESETS[preset.lower()])
-    for key, value in changes.items():
-        name = key.strip().lower().replace("-", "_")
-        if name not in kinds:
-            choices = difflib.get_close_matches(name, kinds, 1) or kinds
-            raise SettingsError(f"There is no setting '{key}'; try {', '.join(choices)}.")
-        try:
-            values[name] = msgspec.convert(_plain(name, value), kinds[name], strict=False)
-        except msgspec.ValidationError as error:
-            raise SettingsError(
-                f"{name} cannot be {value!r}; it takes {_allowed(kinds[name])}."
-            ) from error
-        if values[name] == math.inf:
-            raise SettingsError(f"{name} must be finite.")
+
+def make_settings(net: str | Path, changes: Mapping[str, Any]) -> Settings:
+    """A preset or a TOML file, with some settings changed. Values may be text, as if typed."""
+    path = Path(net)
+    is_file = str(net).lower() not in PRESETS and (path.suffix.lower() == ".toml" or path.is_file())
+    values = (_from_file(path) if is_file else _preset(str(net))) | _converted(changes)
     settings = Settings(**values)
-
+    network = "polarized" if settings.polarized else "rnn" if settings.recurrent else "mlp"
+    if settings.reflectron != "none":
+        _check_reflectron(settings)
+        network = settings.reflectron
+    for name in values:
+        if network not in (owners := _OWNERS.get(name, (network,))):
+            raise SettingsError(
+                f"{name} is a setting of the {' or '.join(owners)} network, not of {network}."
+            )
     if settings.polarized and settings.activation != "tanh":
         raise SettingsError("A polarized layer needs activation=tanh.")
     if isinstance(settings.alpha, tuple) and len(settings.alpha) != sum(settings.hidden):
@@ -93,9 +112,69 @@ def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
             f"alpha has {len(settings.alpha)} values for {sum(settings.hidden)} neurons; "
             "give one value, or one for each neuron."
         )
-    if not settings.polarized and (stray := {"alpha", "eta", "mu"} & values.keys()):
-        raise SettingsError(f"{min(stray)} is a setting of the polarized network, not of {preset}.")
     return settings
+
+
+def _check_reflectron(settings: Settings) -> None:
+    for name, needed in (("recurrent", False), ("polarized", False), ("activation", "tanh")):
+        if getattr(settings, name) != needed:
+            raise SettingsError(f"A Reflectron layer needs {name}={str(needed).lower()}.")
+    if settings.reflectron == "n2s" and settings.cross and min(settings.hidden) == 1:
+        raise SettingsError(
+            "cross takes the mean of a layer's other units, so each layer needs at least 2."
+        )
+    multiplied = (settings.reflectron, settings.mixing) == ("s2s", "multiplicative")
+    if multiplied and settings.reflections > MAX_MULTIPLIED_REFLECTIONS:
+        raise SettingsError(
+            f"reflections cannot be {settings.reflections} in a multiplicative s2s, whose signals "
+            f"grow with each; take at most {MAX_MULTIPLIED_REFLECTIONS}, or mixing=additive."
+        )
+
+
+def _preset(name: str) -> dict[str, Any]:
+    if name.lower() not in PRESETS:
+        raise SettingsError(
+            f"There is no network '{name}'; choose from {', '.join(PRESETS)}, or give a .toml file."
+        )
+    return PRESETS[name.lower()]
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    """A file has the key `preset` and any settings, in any letter case."""
+    try:
+        raw = path.read_bytes()
+        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        table = tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig", "replace").lower())
+    except OSError as error:
+        raise SettingsError(f"Cannot read the network '{path}': {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"'{path}' is not TOML: {error}.") from error
+    if "preset" not in table:
+        raise SettingsError(
+            f"'{path}' names no preset; begin it with a line such as preset = \"n2s\"."
+        )
+    try:
+        return _preset(str(table.pop("preset"))) | _converted(table)
+    except SettingsError as error:
+        raise SettingsError(f"In '{path}': {error}") from error
+
+
+def _converted(changes: Mapping[str, Any]) -> dict[str, Any]:
+    values = {}
+    for key, value in changes.items():
+        name = key.strip().lower().replace("-", "_")
+        if name not in _KINDS:
+            choices = difflib.get_close_matches(name, _KINDS, 1) or _KINDS
+            raise SettingsError(f"There is no setting '{key}'; try {', '.join(choices)}.")
+        try:
+            values[name] = msgspec.convert(_plain(name, value), _KINDS[name], strict=False)
+        except msgspec.ValidationError as error:
+            raise SettingsError(
+                f"{name} cannot be {value!r}; it takes {_allowed(_KINDS[name])}."
+            ) from error
+        if values[name] == math.inf:
+            raise SettingsError(f"{name} must be finite.")
+    return values
 
 
 def _allowed(kind: Any) -> str:

@@ -12,6 +12,7 @@ from .errors import CompileError
 from .formats import Ints
 from .network import Array, Layer, Network, initial_state, step
 from .progress import Progress, silent
+from .reflectron import N2S, S2S
 from .sequences import Sequences
 from .settings import Settings
 
@@ -119,8 +120,22 @@ def _initial_parameters(
                 layer["recurrent_weights"] = _RECURRENT_RADIUS * rotation
             if settings.polarized:
                 layer["angles"] = angles
+            layer |= _initial_betas(settings, neurons, sizes[index])
         parameters.append({name: array.astype(np.float32) for name, array in layer.items()})
     return parameters
+
+
+def _initial_betas(settings: Settings, units: int, inputs: int) -> dict[str, Array]:
+    """At zero, every split is even."""
+    count, shapes = settings.reflections, dict[str, tuple[int, ...]]()
+    if settings.reflectron == "n2s":
+        shapes["beta"] = count + 1, units
+        shapes["gamma"] = count, units, inputs if settings.unique else 1
+    if settings.reflectron == "s2s":
+        shapes["beta"] = count + 1, units, inputs + 2
+        if settings.layer == "full":
+            shapes["back"] = count, units, inputs + 2
+    return {name: np.zeros(shape) for name, shape in shapes.items()}
 
 
 def _network(xp: ModuleType, settings: Settings, parameters: Parameters) -> Network:
@@ -132,6 +147,14 @@ def _network(xp: ModuleType, settings: Settings, parameters: Parameters) -> Netw
         if (angles := fields.pop("angles", None)) is not None:
             directions = xp.stack([xp.cos(angles), xp.sin(angles)], axis=1)
             fields.update(directions=directions, alpha=alpha, eta=settings.eta, mu=settings.mu)
+        splits: dict[str, Any] = {
+            n: fields.pop(n) for n in ("beta", "gamma", "back") if n in fields
+        }
+        if settings.reflectron == "n2s":
+            splits.update(mix=settings.mix, cross=settings.cross)
+        if splits:
+            kind = N2S if settings.reflectron == "n2s" else S2S
+            fields["reflectron"] = kind(mixing=settings.mixing, **splits)
         layers.append(Layer(activation=settings.activation, **fields))
     return Network(
         layers=tuple(layers),

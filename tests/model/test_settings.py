@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -30,8 +32,53 @@ def test_text_and_python_values_mean_the_same():
         ("mlp", {"weight_bits": 12}, "it takes 8 or 16 or auto"),
         ("mlp", {"epochs": "many"}, "a whole number >= 0"),
         ("mlp", {"recurrent": "perhaps"}, "true or false"),
+        ("mlp", {"reflections": 1}, "a setting of the n2s or s2s network, not of mlp"),
+        ("s2s", {"cross": True}, "cross is a setting of the n2s network, not of s2s"),
+        ("n2s", {"layer": "full"}, "layer is a setting of the s2s network, not of n2s"),
+        ("n2s", {"eta": 0.5}, "eta is a setting of the polarized network, not of n2s"),
+        ("n2s", {"reflections": 9}, "a whole number >= 0 and <= 8"),
+        ("s2s", {"reflections": 4, "mixing": "multiplicative"}, "take at most 3"),
+        ("n2s", {"recurrent": True}, "needs recurrent=false"),
+        ("s2s", {"polarized": True}, "needs polarized=false"),
+        ("n2s", {"activation": "relu"}, "needs activation=tanh"),
+        ("n2s", {"cross": True, "hidden": "4,1"}, "each layer needs at least 2"),
+        ("absent.toml", {}, "Cannot read the network 'absent.toml'"),
     ],
 )
 def test_mistakes_are_named(net, changes, message):
     with pytest.raises(SettingsError, match=message):
         make_settings(net, changes)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_a_preset_with_changes(tmp_path, encoding):
+    path = tmp_path / "Net.TOML"
+    text = 'Preset = "N2S" # µ\r\nHIDDEN = [4, 2]\r\nCross = True\r\nreflections = 3\r\n'
+    path.write_bytes(text.encode(encoding))
+    wanted = make_settings("n2s", {"hidden": "4,2", "cross": True, "reflections": 2})
+    assert make_settings(path, {"reflections": "2"}) == wanted
+    assert make_settings(str(path), {}).reflections == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('preset = "n2s"\nreflexions = 2', "net.toml': There is no setting 'reflexions'; try refl"),
+        ('preset = "n2s"\nmix = 3', "net.toml': mix cannot be 3; it takes inputs or outputs"),
+        ('preset = "n2s"\n[hidden]\na = 1', "net.toml': hidden cannot be"),
+        ('preset = "net.toml"', "net.toml': There is no network"),
+        ('presets = "n2s"', "net.toml' names no preset"),
+        ("preset = n2s", "net.toml' is not TOML.*line 1"),
+    ],
+)
+def test_mistakes_in_a_file_name_it(tmp_path, text, message):
+    (tmp_path / "net.toml").write_text(text)
+    with pytest.raises(SettingsError, match=message):
+        make_settings(tmp_path / "net.toml", {})
+
+
+def test_the_example_networks_load_and_one_is_on_the_page():
+    root = Path(__file__).parents[2]
+    n2s, s2s = root / "examples/n2s-cross.toml", root / "examples/s2s-full.toml"
+    assert make_settings(n2s, {}).cross and make_settings(s2s, {}).layer == "full"
+    assert n2s.read_text() in (root / "docs/training.md").read_text()
