@@ -1,19 +1,21 @@
 """The activation pipeline."""
 
-from amaranth import Cat, Const, Module, Mux, signed
+from amaranth import Array, Cat, Const, Module, Mux, Signal, signed
 
 from axoncore.model import formats as f
 
 from .memories import lookup_table
-from .pipeline import Pipeline, Port, delay, invert_if, out_of_range, register
+from .pipeline import Pipeline, Port, add, delay, fits, invert_if, out_of_range, register
 
 
 class Activation(Pipeline):
-    """tanh, from a table in one block RAM; or `linear`; or with both flags, ReLU.
+    """tanh, from a table in one block RAM; or `linear`; or with `rectify` too, ReLU.
+
+    The table has tanh at the middle of each cell, and a small one in LUTs the line through it.
 
     Latency: 3 cycles. Throughput: a value a cycle.
-    Format: tanh takes Q8.10, rounds it to 1/128 and gives Q3.12. The others keep the binary
-    point, and saturate. `clipped` says that the value was outside VALUE_MIN..VALUE_MAX.
+    Format: tanh takes Q8.10 and gives Q3.12. The others keep the binary point, and saturate.
+    `clipped` says that the value was outside VALUE_MIN..VALUE_MAX.
     """
 
     latency = 3
@@ -25,35 +27,34 @@ class Activation(Pipeline):
         )
 
     def stages(self, m: Module, valid: Port) -> None:
-        value, negative = self.i.p.value, self.i.p.value[-1]
-
-        # |round(value / step)|: inverting and adding the rounding bit negates as well.
-        halves = invert_if(negative, value[f.Z_FRACTION - f.TANH_STEP_FRACTION - 1 : -1])
-        near = f.TANH_STEPS.bit_length()
-        step = register(m, "step", (halves[:near] + 1)[1:])
-        far = register(m, "far", halves[near:].any()) | step[-1]
-
-        entry = lookup_table(m, "tanh_table", f.TANH_TABLE)
-        with m.If(far):
-            m.d.comb += entry.addr.eq(-1)
-        with m.Elif(step[8]):
-            m.d.comb += entry.addr.eq(Cat(step[2:8], Const(0b11, 2)))
-        with m.Elif(step[7]):
-            m.d.comb += entry.addr.eq(Cat(step[1:7], Const(0b10, 2)))
+        value = self.i.p.value
+        near = (f.TANH_END - 1).bit_length()
+        size = invert_if(value[-1], value[:near])
+        cell = Signal(8, reset_less=True)
+        eighth = Signal(3, reset_less=True)
+        with m.If(~fits(value, near + 1)):
+            m.d.sync += [cell.eq(-1), eighth.eq(value[2:5])]
+        with m.Elif(size[11]):
+            m.d.sync += [cell.eq(Cat(size[5:11], Const(0b11, 2))), eighth.eq(value[2:5])]
+        with m.Elif(size[10]):
+            m.d.sync += [cell.eq(Cat(size[4:10], Const(0b10, 2))), eighth.eq(value[1:4])]
         with m.Else():
-            m.d.comb += entry.addr.eq(step[:7])
+            m.d.sync += [cell.eq(size[3:10]), eighth.eq(value[:3])]
+        entry = lookup_table(m, "tanh_table", f.TANH_TABLE)
+        m.d.comb += entry.addr.eq(cell)
+        lines = Array(Const(step, signed(6)) for step in f.TANH_LINES.ravel().tolist())
+        line = lines[Cat(eighth, cell[-3:])]
 
+        negative = register(m, "negative", value[-1])
+        low = register(m, "low", value[: f.VALUE_BITS])
+        linear = register(m, "linear", self.i.p.linear)
         clipped = register(m, "clipped", out_of_range(value))
-        was_negative = register(m, "was_negative", negative)
-        passed = register(m, "passed", value[: f.VALUE_BITS])
-        limited = Mux(clipped, Mux(was_negative, f.VALUE_MIN, f.VALUE_MAX), passed)
-        zero = register(m, "zero", negative & self.i.p.rectify)
-        rectified = register(m, "rectified", Mux(zero, 0, limited[: f.VALUE_BITS]))
-
-        is_linear = register(m, "is_linear", self.i.p.linear)
-        negate = register(m, "negate", was_negative & ~is_linear)
-        magnitude = Mux(register(m, "linear", is_linear), rectified, entry.data)
+        zero = register(m, "zero", value[-1] & self.i.p.rectify)
+        limited = Mux(clipped, Mux(negative, f.VALUE_MIN, f.VALUE_MAX), low.as_signed())
+        addend = register(m, "addend", Mux(zero, 0, Mux(linear, limited, line)))
+        negate = register(m, "negate", negative & ~linear)
+        middle = Mux(register(m, "bypass", linear), 0, Cat(entry.data, Const(0)).as_signed())
         m.d.comb += [
-            self.o.p.a.eq(register(m, "a", invert_if(negate, magnitude) + negate)),
+            self.o.p.a.eq(register(m, "a", add(invert_if(negate, middle), addend, negate))),
             self.o.p.clipped.eq(delay(m, "was_clipped", clipped, 2)),
         ]

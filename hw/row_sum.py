@@ -8,7 +8,7 @@ from axoncore.model.program import ROW, RowKind
 from .pipeline import Pipeline, Port, delay, fits, out_of_range, register
 
 _SUM = signed(f.SUM_BITS)
-_SHIFTED = {"value": signed(f.VALUE_BITS + 1), "far": 1}
+_SHIFTED = {"low": f.VALUE_BITS, "negative": 1, "far": 1}
 
 
 class RowSum(Pipeline):
@@ -52,8 +52,8 @@ class Shift(Pipeline):
     """Shift a sum right by `shift + SHIFT_MIN`.
 
     Latency: 2 cycles. Throughput: a sum a cycle.
-    Format: 32 bits in, 17 out. If the result is `far` beyond them, only its sign is right. The
-    shift floors, so a caller rounds by adding half a step to the row's offset.
+    Format: 32 bits in; out, the `low` 16 and the sign. If the result is `far` beyond those 17, only
+    the sign is right. The shift floors, so a caller rounds by adding half a step to the offset.
     """
 
     latency = 2
@@ -71,7 +71,8 @@ class Shift(Pipeline):
         coarse = register(m, "coarse", Cat(wide[:kept], sign ^ ~fits(wide, kept + 1), sign))
         fine = coarse.as_signed() >> register(m, "by_bits", shift[:2])
         m.d.comb += [
-            self.o.p.value.eq(register(m, "value", Cat(fine[: f.VALUE_BITS], fine[-1]))),
+            self.o.p.low.eq(register(m, "low", fine[: f.VALUE_BITS])),
+            self.o.p.negative.eq(register(m, "negative", fine[-1])),
             self.o.p.far.eq(register(m, "far", ~fits(fine, f.VALUE_BITS + 1))),
         ]
 
@@ -91,9 +92,10 @@ class Narrow(Pipeline):
         super().__init__({**_SHIFTED, "carry": value}, {"value": value, "saturated": 1})
 
     def stages(self, m: Module, valid: Port) -> None:
-        total = register(m, "total", self.i.p.value + self.i.p.carry)
-        far = register(m, "far", self.i.p.far)
-        negative = Mux(far, register(m, "was_negative", self.i.p.value[-1]), total[-1])
+        shifted = self.i.p
+        total = register(m, "total", Cat(shifted.low, shifted.negative).as_signed() + shifted.carry)
+        far = register(m, "far", shifted.far)
+        negative = Mux(far, register(m, "was_negative", shifted.negative), total[-1])
         saturated = far | out_of_range(total)
         m.d.comb += [
             self.o.p.value.eq(Mux(saturated, Mux(negative, f.VALUE_MIN, f.VALUE_MAX), total)),

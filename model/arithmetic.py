@@ -12,8 +12,9 @@ from .formats import Floats, Ints
 
 Int = TypeVar("Int", int, Ints)
 
-_tanh = np.repeat(f.TANH_TABLE, f.TANH_CELLS)
-_TANH = np.concatenate([-_tanh[:0:-1], _tanh])
+_lines = np.repeat(f.TANH_LINES, len(f.TANH_TABLE) // len(f.TANH_LINES), axis=0)
+_tanh = np.vstack([(_lines - f.TANH_TABLE[:, None])[::-1], _lines + f.TANH_TABLE[:, None]])
+_TANH = np.repeat(_tanh, np.append(f.TANH_CELLS[::-1], f.TANH_CELLS).repeat(8) // 8)
 _SINE = np.concatenate([f.SINE_TABLE, f.SINE_TABLE[::-1], -f.SINE_TABLE, -f.SINE_TABLE[::-1]])
 _SIGMOID = np.concatenate([f.SIGMOID_TABLE[:0:-1], (1 << f.SHARE_FRACTION) - f.SIGMOID_TABLE])
 
@@ -39,8 +40,7 @@ def saturate(value: Ints) -> Ints:
 
 
 def tanh(value: Ints) -> Ints:
-    step = round_shift(value, f.Z_FRACTION - f.TANH_STEP_FRACTION)
-    return _TANH.take(step + (f.TANH_STEPS - 1), mode="clip")
+    return _TANH.take(value + f.TANH_END, mode="clip")
 
 
 def relu(value: Ints) -> Ints:

@@ -25,8 +25,6 @@ SHIFT_MAX = 16
 Z_FRACTION = 10
 TANH_FRACTION = 12
 TANH_BITS = 13
-TANH_STEP_FRACTION = 7
-TANH_STEPS = 512
 
 BIAS_BITS = 14
 BIAS_FRACTION = 9
@@ -73,11 +71,16 @@ def to_fixed(value: Floats | float, fraction: int = 0) -> Ints:
     return np.floor(np.ldexp(value, fraction) + 0.5).astype(np.int64)
 
 
-# Input steps per tanh table entry. They widen as the curve flattens, so that one block RAM
-# has the worst error (1/256) of a uniform table of 1,024 entries.
-TANH_CELLS = np.repeat([1, 2, 4], [128, 64, 64])
-_centres = np.cumsum(TANH_CELLS) - (TANH_CELLS + 1) / 2
-TANH_TABLE = to_fixed(np.tanh(_centres / 2**TANH_STEP_FRACTION), TANH_FRACTION)
+# The table has tanh at the middle of each cell. The cells widen as the curve flattens, so that one
+# block RAM holds them all. Within a cell, tanh rises in 8 steps along a line that 32 cells share:
+# their mean one, unless that is so steep that tanh would fall from one cell to the next.
+TANH_CELLS = np.repeat([8, 16, 32], [128, 64, 64])
+TANH_END = int(TANH_CELLS.sum())
+_middles = (np.cumsum(TANH_CELLS) - TANH_CELLS // 2) / 2**Z_FRACTION
+TANH_TABLE = to_fixed(np.tanh(_middles), TANH_FRACTION)
+_rises = (TANH_CELLS / np.cosh(_middles) ** 2 * 2 ** (TANH_FRACTION - Z_FRACTION)).reshape(8, -1)
+_rise = np.minimum(_rises.mean(axis=1), (_rises.min(axis=1) - 1).clip(0) * 8 / 7)
+TANH_LINES = to_fixed(np.outer(_rise, np.arange(-4, 4) / 8))
 
 _betas = np.arange(BETA_MAX + 1) / 2**BETA_FRACTION
 SIGMOID_TABLE = to_fixed(1 / (1 + np.exp(_betas)), SHARE_FRACTION)

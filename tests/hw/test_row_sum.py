@@ -1,6 +1,6 @@
 import numpy as np
 
-from axoncore.hw.row_sum import Narrow, RowSum
+from axoncore.hw.row_sum import Narrow, RowSum, Shift
 from axoncore.model import arithmetic as arith
 from axoncore.model import formats as f
 from axoncore.model.program import ROW, RowKind
@@ -31,20 +31,37 @@ def test_row_sum_recovers_the_true_sums(check, rng):
     assert_pipeline_timing(RowSum, check(RowSum(), rows, wanted, starts=starts))
 
 
-def test_narrow_saturates_and_never_wraps(check, rng):
-    edges = np.add.outer([f.VALUE_MIN, f.VALUE_MAX, -(2**15), 2**15, 0], [-1, 0, 1]).ravel()
+def test_shift_is_exact_or_says_that_it_is_far(check, rng):
+    edges = np.add.outer([-(2**16), 2**16, 0], [-1, 0, 1]).ravel()
     sums, shifts = [], []
     for shift in range(f.SHIFT_MIN, f.SHIFT_MAX + 1):
         chosen = [*(edges << shift), *((edges << shift) - 1), *signed_values(rng, 32, 20)]
         chosen += [*bit_flips([0, -1], 32)]
-        chosen += [*bit_flips([f.VALUE_MAX + 1, f.VALUE_MIN - 1], f.VALUE_BITS) << shift]
         # Far out of range, though the bits that are kept, and a few above, look like the sign.
-        far = (1 << np.arange(f.VALUE_BITS, f.VALUE_BITS + 4) + shift) - 1 - 2**31
+        far = (1 << np.arange(f.VALUE_BITS, f.VALUE_BITS + 5) + shift) - 1 - 2**31
         chosen += [*far, *~far]
         sums += chosen
         shifts += [shift] * len(chosen)
     sums, shifts = np.clip(sums, -(2**31), 2**31 - 1), np.array(shifts)
     exact = sums >> shifts
+    far = (exact < -(2**16)) | (exact >= 2**16)
+    wanted = items(low=exact % 2**16, negative=exact < 0, far=far)
+    for index in np.flatnonzero(far):
+        del wanted[index]["low"]
+    timing = check(Shift(), items(sum=sums, shift=shifts - f.SHIFT_MIN), wanted)
+    assert_pipeline_timing(Shift, timing)
+
+
+def test_narrow_saturates_and_never_wraps(check, rng):
+    edges = np.add.outer([f.VALUE_MIN, f.VALUE_MAX, -(2**15), 2**15, 0], [-1, 0, 1]).ravel()
+    totals = np.tile(np.append(edges, bit_flips([f.VALUE_MAX + 1, f.VALUE_MIN - 1], 16)), 8)
+    carry = signed_values(rng, f.VALUE_BITS, len(totals) + 1000)
+    value = np.append(totals - carry[: len(totals)], signed_values(rng, f.VALUE_BITS + 1, 1000))
+    value = np.clip(value, -(2**16), 2**16 - 1)
+    far = np.append(0 * totals, rng.random(1000) < 0.3)
+    exact = np.where(far, np.where(value < 0, -(2**20), 2**20), value) + carry
     wanted = items(value=arith.saturate(exact), saturated=arith.saturate(exact) != exact)
-    timing = check(Narrow(), items(sum=sums, shift=shifts - f.SHIFT_MIN), wanted)
-    assert_pipeline_timing(Narrow, timing)
+    assert_pipeline_timing(
+        Narrow,
+        check(Narrow(), items(low=value % 2**16, negative=value < 0, far=far, carry=carry), wanted),
+    )

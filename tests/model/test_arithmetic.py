@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from axoncore.model import arithmetic as arith
 from axoncore.model import formats as f
@@ -35,13 +36,20 @@ def test_the_product_through_blas_is_exact(rng):
     assert (arith.dot(x, weights) == x @ weights.T).all()
 
 
-def test_tanh_is_within_one_256th_everywhere():
+def test_tanh_is_within_one_512th_everywhere():
     value = np.arange(-(2 ** (f.MODULATED_BITS - 1)), 2 ** (f.MODULATED_BITS - 1))
     a = arith.tanh(value)
-    assert np.abs(a / 2**f.TANH_FRACTION - np.tanh(value / 2**f.Z_FRACTION)).max() < 1.05 / 256
+    assert np.abs(a / 2**f.TANH_FRACTION - np.tanh(value / 2**f.Z_FRACTION)).max() < 1 / 512
     assert (np.diff(a) >= 0).all()
     assert a[value == 0] == 0
     assert -a.min() == a.max() < 2 ** (f.TANH_BITS - 1)
+
+
+def test_t_is_the_sigmoid_and_r_makes_it_one():
+    beta = np.arange(-f.BETA_MAX - 1, f.BETA_MAX + 1)
+    t, r = (arith.sigmoid(beta, reflected) / 2**f.SHARE_FRACTION for reflected in (False, True))
+    assert np.abs(t - expit(beta / 2**f.BETA_FRACTION)).max() <= 2**-10
+    assert (t + r == 1).all() and (t[0], t[beta == 0], t[-1]) == (0, 0.5, 1)
 
 
 def test_gain_is_one_plus_alpha_times_the_alignment(rng):

@@ -15,6 +15,7 @@ from tests.hw import (
     test_gain,
     test_normalize,
     test_row_sum,
+    test_split,
 )
 
 from .mutants import Mutants, Verdict, shortfall
@@ -24,9 +25,12 @@ TESTS = {
     "DotProduct-ice40": partial(_DOT, cells="ice40", lanes=8),
     "DotProduct-portable": partial(_DOT, cells="portable", lanes=4),
     "RowSum": test_row_sum.test_row_sum_recovers_the_true_sums,
+    "Shift": test_row_sum.test_shift_is_exact_or_says_that_it_is_far,
     "Narrow": test_row_sum.test_narrow_saturates_and_never_wraps,
     "Gain": test_gain.test_gain,
-    "Modulate": test_activation.test_modulate,
+    "Modulate": test_split.test_modulate,
+    "Split": test_split.test_split_conserves_its_signal,
+    "Sigmoid": test_split.test_sigmoid_gives_t_and_r_of_every_beta,
     "Activation": test_activation.test_activation,
     "Centroid": test_centroid.test_centroid,
     "Decay": test_decay.test_decay,

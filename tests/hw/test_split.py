@@ -1,0 +1,36 @@
+import numpy as np
+
+from axoncore.hw.sigmoid import Sigmoid
+from axoncore.hw.split import BIAS, Modulate, Split
+from axoncore.model import arithmetic as arith
+from axoncore.model import formats as f
+from axoncore.model.random_graph import extreme_integers
+
+from .items import assert_pipeline_timing, items, near_ties, signed_values
+
+
+def test_modulate(check, rng):
+    z, bias = (signed_values(rng, bits, 2000) for bits in (f.VALUE_BITS, BIAS.width))
+    gain = extreme_integers(rng, -4096, 5120, 2000)
+    z[1000:] = near_ties(rng, z[1000:], gain[1000:], f.SINE_FRACTION)
+    z[:8], gain[:8] = np.arange(-4, 4), 512  # ties, on both sides of zero
+    product = arith.modulate(z, gain)
+    wanted = items(value=product + bias, rest=arith.signed(z - product, f.VALUE_BITS))
+    assert_pipeline_timing(Modulate, check(Modulate(), items(z=z, gain=gain, bias=bias), wanted))
+
+
+def test_split_conserves_its_signal(check, rng):
+    a, echo = signed_values(rng, f.VALUE_BITS, 2, 1500)
+    share, to_part = extreme_integers(rng, 0, 2**f.SHARE_FRACTION, 1500), rng.integers(0, 2, 1500)
+    a[750:] = near_ties(rng, a[750:], share[750:], f.SHARE_FRACTION)
+    part = arith.part(a, share) + echo * to_part
+    part, rest = arith.signed(np.stack([part, a + echo - part]), f.VALUE_BITS)
+    inputs = items(a=a, share=share, echo=echo, to_part=to_part)
+    assert_pipeline_timing(Split, check(Split(), inputs, items(part=part, rest=rest)))
+
+
+def test_sigmoid_gives_t_and_r_of_every_beta(check, rng):
+    beta, reflected = np.divmod(rng.permutation(2 * 2**f.BETA_BITS) - 2**f.BETA_BITS, 2)
+    wanted = items(share=arith.sigmoid(beta, reflected))
+    timing = check(Sigmoid(), items(beta=beta, reflected=reflected), wanted)
+    assert_pipeline_timing(Sigmoid, timing)
