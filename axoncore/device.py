@@ -1,6 +1,7 @@
 """The driver: one integer graph, loaded on an engine at the far end of a link."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
@@ -9,6 +10,7 @@ from .link import FRAME_BYTES, Link
 from .model import formats as f
 from .model import protocol
 from .model.arithmetic import signed
+from .model.betas import beta_words
 from .model.formats import Ints
 from .model.graph import Graph, Registers
 from .model.layout import Span, lay_out
@@ -73,6 +75,16 @@ class Device:
         return [
             (_take(replies, "<i4", self.graph.outputs), self._parse_state(replies)) for _ in steps
         ]
+
+    def change_betas(self, graph: Graph) -> None:
+        """Carry on with a graph that differs in its betas alone. Only those cross the link."""
+        old, new = (beta_words(each).ravel() for each in (self.graph, graph))
+        writes = [
+            write(Region.BETAS, at, new[at].astype("<u2").tobytes())
+            for at in np.flatnonzero(old != new).tolist()
+        ]
+        self.graph, self.image = graph, replace(self.image, graph=graph)
+        self._session.amend(self.image, writes)
 
     def read_state(self) -> list[Registers]:
         return self._parse_state(BytesIO(self._session.exchange(self._request_state())))

@@ -57,30 +57,34 @@ def inspect(model: Model, data: Any = None) -> Inspection:
     network, compiled = model.network, model.compiled
     graph = compiled.graph
     clipped = None
-    saturated: list[int | None] = [None] * len(graph.operations)
+    starts = [0, *(end + 1 for end in compiled.layer_ends)]
+    saturated: list[int | None] = [None] * len(starts)
     if data is not None:
         golden = Golden(graph)
         inputs, clipped = model.quantise(data_for(model, data).inputs)
         golden.run(inputs, every_step=False)
-        saturated = [*golden.saturated.tolist(), 0]  # the readout's sum is sized for the worst case
+        # The readout's sum is sized for the worst case.
+        saturated = np.add.reduceat(np.append(golden.saturated, 0), starts).tolist()
 
     kinds, largest = [], []
     for layer in network.layers:
         recurrent = layer.recurrent_weights is not None
-        kinds.append("polarized " * layer.polarized + "recurrent " * recurrent + layer.activation)
+        kind = "polarized " * layer.polarized + "recurrent " * recurrent + layer.activation
+        kinds.append(str(layer.reflectron or kind))
         weights = np.hstack([layer.weights, *[layer.recurrent_weights] * recurrent])
         largest.append(np.abs(weights).max())
     kinds.append(f"linear, {network.readout} state" if model.sequential else "linear")
     largest.append(np.abs(network.readout_weights).max())
-    steps = [*compiled.layer_steps, compiled.output_step]
+    steps = [*(float(np.max(step)) for step in compiled.layer_steps), compiled.output_step]
+    operations = [graph.operations[end] for end in (*compiled.layer_ends, -1)]
     peaks = [*model.calibration.layer_peaks, None]
     layers = [
         LayerReport(
             name=layer_name(network, index).removeprefix("the "),
             kind=kinds[index],
-            inputs=graph.widths[index],
+            inputs=network.widths[index],
             neurons=op.neurons,
-            weight_bits=op.weight_bits,
+            weight_bits=model.calibration.weight_bits[index],
             largest_weight=float(largest[index]),
             result_bits=f.VALUE_BITS if op.activation else f.SUM_BITS,
             result_step=steps[index],
@@ -88,7 +92,7 @@ def inspect(model: Model, data: Any = None) -> Inspection:
             calibrated_peak=peaks[index],
             saturations=saturated[index],
         )
-        for index, op in enumerate(graph.operations)
+        for index, op in enumerate(operations)
     ]
     low, high = (
         (model.scaling.mean + limit * compiled.input_steps * model.scaling.deviation).tolist()

@@ -16,7 +16,7 @@ from .link import Link, Silence
 from .model import formats as f
 from .model import program as p
 from .model.errors import FitError, MismatchError
-from .model.graph import Dense, Graph, Polarization, Source
+from .model.graph import Dense, Graph, Polarization, Reflection, Source, Split
 from .model.layout import lay_out
 from .model.program import Region
 from .model.progress import Progress, silent
@@ -87,6 +87,16 @@ def filling_graphs(spec: EngineSpec, rng: np.random.Generator) -> Iterator[tuple
         op = replace(layer(0, neurons, 1, kind), offset=offset, shift=np.full(neurons, shift))
         return Graph(1, (op, layer(1, 1, neurons, None)))
 
+    def queues(sign: int, neurons: int) -> Graph:
+        """The second layer shows what the first left in both queues."""
+        giver, readout = hidden("linear", 6, neurons).operations
+        before, after = (Split(rng.integers(-64, 64, neurons)) for _ in range(2))
+        gives = Reflection(before=before, after=after, gives_carry=True, gives_echo=True)
+        giver = replace(giver, offset=sign * giver.offset, reflection=gives)
+        takes = Reflection(takes_carry=True, echo="result")
+        taker = replace(giver, weights=0 * giver.weights, offset=0 * giver.offset, reflection=takes)
+        return Graph(1, (giver, taker, readout))
+
     def chain(wide_first: bool, depth: int) -> Graph:
         """Two instructions a layer, and one more for the wide one's second group of rows."""
         widths = [1] * (depth + 2)
@@ -118,6 +128,8 @@ def filling_graphs(spec: EngineSpec, rng: np.random.Generator) -> Iterator[tuple
     op, readout = graph.operations
     yield "neurons", graph
     yield "neurons", Graph(1, (replace(op, polarization=_inverted(op.polarization)), readout))
+    for sign in (1, -1):
+        yield "betas and queues", _largest(partial(queues, sign), spec.polarized_neurons - 2, spec)
     for wide_first in (False, True):
         yield "program", _largest(partial(chain, wide_first), spec.instructions // 2 - 2, spec)
 

@@ -73,6 +73,13 @@ class Session:
                 self._recover()
         return bytes(replies[Use.RESULT])
 
+    def amend(self, image: Image, writes: list[Request]) -> None:
+        """Go on with another image, which `writes` make of the loaded one."""
+        # A reload brings the new image, so no step from before it may be left to replay.
+        self.exchange(self._request_checkpoint(self.steps))
+        self._image = image
+        self.exchange(writes)
+
     def _with_checkpoints(self, requests: Iterable[Request]) -> Iterator[Request]:
         for request in requests:
             is_run = request.command == Command.RUN

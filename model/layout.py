@@ -41,9 +41,14 @@ class Image:
     spec: EngineSpec
     values: ValueMap
     operations: list[Placed]
-    blocks: list[Block]
-    """All that a load writes, besides clearing the values."""
+    fixed_blocks: list[Block]
     usage: dict[str, Use]
+
+    @property
+    def blocks(self) -> list[Block]:
+        """All that a load writes, besides clearing the values."""
+        betas = beta_words(self.graph).astype("<u2").tobytes()
+        return [*self.fixed_blocks, Block(Region.BETAS, 0, betas)]
 
     @property
     def streams(self) -> int:
@@ -78,8 +83,8 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
     shapes = _choose_shapes(graph, spec)
     values = ValueMap(graph, streams)
     polarized = [op.polarization for op in graph.operations if op.polarization]
-    betas = beta_words(graph)
-    neurons = len(betas) + sum(len(layer.direction) for layer in polarized)
+    betas = len(beta_words(graph))
+    neurons = betas + sum(len(layer.direction) for layer in polarized)
     usage = {
         "bytes of weights": Use(
             sum(shape.words for shape in shapes) * spec.lanes, spec.weight_words * spec.lanes
@@ -89,13 +94,12 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
         "polarized neurons": Use(neurons, spec.polarized_neurons),
         "polarized layers": Use(len(polarized), spec.polarized_layers),
     }
-    if len(betas):
+    if betas:
         usage["split stages"] = usage.pop("polarized neurons")
         usage["waiting reflections"] = Use(streams * longest_queue(graph), spec.polarized_neurons)
     _check(usage, streams)
 
-    operations, blocks = _place(shapes, spec, streams, len(betas))
-    blocks.append(Block(Region.BETAS, 0, betas.astype("<u2").tobytes()))
+    operations, blocks = _place(shapes, spec, streams, betas)
     program = schedule(operations, values, spec)
     usage["instructions"] = Use(len(program), spec.instructions)
     _check(usage, streams)

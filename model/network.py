@@ -55,6 +55,11 @@ class Network:
         return int(self.layers[0].weights.shape[1])
 
     @property
+    def widths(self) -> list[int]:
+        """From the inputs to the outputs."""
+        return [self.inputs, *(layer.neurons for layer in self.layers), len(self.readout_bias)]
+
+    @property
     def parameters(self) -> int:
         """The trained numbers. A direction counts as one, its angle."""
         count = self.readout_weights.size + self.readout_bias.size

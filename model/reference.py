@@ -44,6 +44,9 @@ class Reference:
             outputs[index], self._state = step(np, self.network, self._state, x)
         return outputs
 
+    def change_betas(self, network: Network) -> None:
+        self.network = network
+
     def read_state(self) -> list[LayerState]:
         return [LayerState(*map(np.copy, layer)) for layer in self._state]
 

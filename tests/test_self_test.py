@@ -42,7 +42,7 @@ def test_networks_are_found_for_any_sizes(rng):
         name = rng.choice(list(sizes))
         sizes[name] = _RANGES[name][1] if name != "instructions" else 256
         sizes["weight_words"] = max(sizes["weight_words"], sizes["pair_words"])
-        assert len(list(filling_graphs(EngineSpec(**sizes), rng))) == 11
+        assert len(list(filling_graphs(EngineSpec(**sizes), rng))) == 13
 
 
 @pytest.mark.parametrize("level", [0, 1])
@@ -56,6 +56,7 @@ def test_networks_are_found_for_any_sizes(rng):
         (Region.PAIRS, 123, 8, "paired weights"),
         (Region.ROWS, 60, 0, "rows"),
         (Region.NEURONS, 62, 3, "neurons"),
+        (Region.BETAS, 41, 5, "betas"),
         (Region.PROGRAM, 120, 0, "program"),
     ],
     ids=lambda value: getattr(value, "name", ""),
