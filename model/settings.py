@@ -52,6 +52,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     seed: Annotated[int, Meta(ge=0)] = 0
     epochs: Literal["auto"] | Annotated[int, Meta(ge=0)] = "auto"
     batch: Annotated[int, Meta(ge=1)] = 32
+    initial_weights: Literal["auto", "small", "unit"] = "auto"
+    optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: Annotated[float, Meta(gt=0)] = 0.01
     weight_decay: Annotated[float, Meta(ge=0)] = 0.1
     noise: Annotated[float, Meta(ge=0)] = 1.0

@@ -1,164 +1,177 @@
-"""Train a float network through time, with JAX. Nothing else imports it."""
+"""Train float networks through time, with JAX: one seed, or many in one compiled program."""
 
-from types import ModuleType
-from typing import Any
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
+from .batches import Batcher, Batches, Examples, side_by_side
 from .errors import CompileError
-from .formats import Ints
-from .network import Array, Layer, Network, initial_state, step
+from .network import Array, Network, initial_state, step
+from .parameters import Parameters, initial_parameters, network_of
 from .progress import Progress, silent
-from .reflectron import N2S, S2S
 from .sequences import Sequences
 from .settings import Settings
 
-Parameters = list[dict[str, Array]]
-"""One dictionary for each hidden layer, and a last one for the readout."""
-
-_RECURRENT_RADIUS = 0.5
 _GRADIENT_NORM = 1.0
 # Input noise grows while the network errs on less than this share of its noisy batches, with all
 # classes counting alike. So it regularises a task that could be memorised, and leaves alone a
 # hard one, or one whose rare class it would drown.
 _NOISY_ERROR = 0.03
 _NOISE_RATE = 0.1
+# Regression has no such noise. There, weight decay grows with the squared error that training
+# cannot remove, over the number of samples, as a Gaussian prior's would. It comes in gradually,
+# since at first that error is not the data's.
+_DECAY_SAMPLES = 10_000
+_DECAY_FACTORS = 0.3, 100
+# One call into JAX takes batches up to this many inputs, and this many uses of a parameter.
+# The first bounds the memory, and the second the time between reports of progress.
+_CALL_VALUES = 1 << 19
+_CALL_WORK = 1 << 28
+
+
+class _State(NamedTuple):
+    vector: Array
+    """All the parameters. As one array they take far less to compile and to update."""
+    moments: Any
+    noise: Array
 
 
 def fit(
-    settings: Settings, inputs: Sequences, targets: Array, classes: int, progress: Progress = silent
+    settings: Settings, inputs: Sequences, targets: Array, outputs: int, progress: Progress = silent
 ) -> Network:
-    """AdamW on the cross-entropy, with a cosine schedule.
+    """Minimise the cross-entropy or, for regression, the squared error.
 
-    For regression, `targets` are standardised, with a column for each of `classes` outputs.
-    `inputs` are standardised, and `settings` have been through `for_data`.
+    `inputs` and `targets` are those of `Examples`, and `settings` have been through `for_data`.
     """
-    epochs = int(settings.epochs)
-    rng = np.random.default_rng(settings.seed)
-    parameters = _initial_parameters(rng, settings, inputs.features, classes)
-    batch = min(settings.batch, len(inputs))
-    batches = -(-len(inputs) // batch)
-    schedule = optax.cosine_decay_schedule(settings.learning_rate, max(epochs * batches, 1))
-    decayed = [{name: name.endswith("weights") for name in layer} for layer in parameters]
-    optimiser = optax.chain(
-        optax.clip_by_global_norm(_GRADIENT_NORM),
-        optax.adamw(schedule, weight_decay=settings.weight_decay, mask=decayed),
-    )
-
-    def loss(parameters: Parameters, x: Array, share: Array, y: Array) -> tuple[Array, Array]:
-        network = _network(jnp, settings, parameters)
-        first = [initial_state(jnp, layer, batch) for layer in network.layers]
-        _, outputs = jax.lax.scan(lambda state, x: step(jnp, network, state, x)[::-1], first, x)
-        logits = jnp.einsum("tb,tbc->bc", share, outputs)
-        if settings.task == "regression":
-            return jnp.mean((logits - y) ** 2), jnp.ones(batch)
-        wanted = optax.smooth_labels(jax.nn.one_hot(y, classes), settings.smoothing)
-        return optax.softmax_cross_entropy(logits, wanted).mean(), logits.argmax(1) != y
-
-    @jax.jit
-    def update(parameters: Parameters, state: Any, *examples: Array) -> tuple[Any, Any, Any]:
-        gradient, wrong = jax.grad(loss, has_aux=True)(parameters, *examples)
-        changes, state = optimiser.update(gradient, state, parameters)
-        return optax.apply_updates(parameters, changes), state, wrong
-
-    rarity = np.ones(len(targets))
-    if settings.task != "regression":
-        rarity = (len(targets) / classes / np.bincount(targets))[targets]
-    state, noise = optimiser.init(parameters), 0.0
-    for epoch in range(epochs):
-        # The last batch is filled up from the first, so that all have one shape.
-        order = np.resize(rng.permutation(len(inputs)), (batches, batch))
-        for index, chosen in enumerate(order):
-            x, share = _padded(settings, inputs, chosen)
-            if noise:
-                x += noise * rng.standard_normal(x.shape, np.float32)
-            parameters, state, wrong = update(parameters, state, x, share, targets[chosen])
-            error = np.mean(np.asarray(wrong) * rarity[chosen])
-            noise += _NOISE_RATE * (_NOISY_ERROR - float(error))
-            noise = min(max(noise, 0.0), settings.noise)
-            progress("Training", epoch * batches + index + 1, epochs * batches)
-
-    trained = jax.tree.map(lambda array: np.asarray(array, np.float64), parameters)
-    if not all(np.isfinite(array).all() for array in jax.tree.leaves(trained)):
-        raise CompileError("Training diverged; lower learning_rate, or use activation=tanh.")
-    # A feature that never varied taught nothing, so it must not act if it varies later.
-    trained[0]["weights"] = trained[0]["weights"] * inputs.values.any(axis=0)
-    return _network(np, settings, trained)
+    examples = {settings.seed: Examples(inputs, targets)}
+    network = fit_seeds(settings, examples, outputs, progress)[settings.seed]
+    if network is None:
+        mend = ", or use activation=tanh" * (settings.activation != "tanh")
+        raise CompileError(f"Training diverged; lower learning_rate{mend}.")
+    return network
 
 
-def _padded(settings: Settings, inputs: Sequences, chosen: Ints) -> tuple[Array, Array]:
-    """A batch by step, sequence and feature, and each step's share of the readout.
-
-    Its length is a power of two, so that JAX compiles for few shapes.
-    """
-    lengths = inputs.lengths[chosen]
-    steps = np.arange(min(1 << int(lengths.max() - 1).bit_length(), inputs.longest))[:, None]
-    x = inputs.values[inputs.starts[chosen] + np.minimum(steps, lengths - 1)].astype(np.float32)
-    share = (steps < lengths) / lengths if settings.readout == "mean" else steps == lengths - 1
-    return x, share.astype(np.float32)
-
-
-def _initial_parameters(
-    rng: np.random.Generator, settings: Settings, features: int, classes: int
-) -> Parameters:
-    parameters = []
-    sizes = [features, *settings.hidden, classes]
-    for index, neurons in enumerate(sizes[1:]):
-        bound = sizes[index] ** -0.5
-        layer = {
-            "weights": rng.uniform(-bound, bound, (neurons, sizes[index])),
-            "bias": np.zeros(neurons),
-        }
-        if index < len(settings.hidden):
-            # Drawn for every preset, so that one seed gives them all the same weights.
-            rotation, _ = np.linalg.qr(rng.standard_normal((neurons, neurons)))
-            angles = rng.uniform(0, 2 * np.pi, neurons)
-            if settings.recurrent:
-                layer["recurrent_weights"] = _RECURRENT_RADIUS * rotation
-            if settings.polarized:
-                layer["angles"] = angles
-            layer |= _initial_betas(settings, neurons, sizes[index])
-        parameters.append({name: array.astype(np.float32) for name, array in layer.items()})
-    return parameters
+def fit_seeds(
+    settings: Settings, examples: Mapping[int, Examples], outputs: int, progress: Progress = silent
+) -> dict[int, Network | None]:
+    """What `fit` gives for each seed and its examples, to rounding; None where it diverges."""
+    networks: dict[int, Network | None] = {}
+    for size in {len(each.inputs) for each in examples.values()}:
+        alike = {seed: each for seed, each in examples.items() if len(each.inputs) == size}
+        networks |= _fit_together(settings, alike, outputs, progress)
+    return {seed: networks[seed] for seed in examples}
 
 
-def _initial_betas(settings: Settings, units: int, inputs: int) -> dict[str, Array]:
-    """At zero, every split is even."""
-    count, shapes = settings.reflections, dict[str, tuple[int, ...]]()
-    if settings.reflectron == "n2s":
-        shapes["beta"] = count + 1, units
-        shapes["gamma"] = count, units, inputs if settings.unique else 1
-    if settings.reflectron == "s2s":
-        shapes["beta"] = count + 1, units, inputs + 2
-        if settings.layer == "full":
-            shapes["back"] = count, units, inputs + 2
-    return {name: np.zeros(shape) for name, shape in shapes.items()}
+def _fit_together(
+    settings: Settings, examples: Mapping[int, Examples], outputs: int, progress: Progress
+) -> dict[int, Network | None]:
+    inputs, firsts, batchers = [each.inputs for each in examples.values()], [], []
+    for seed, each in examples.items():
+        rng = np.random.default_rng(seed)
+        firsts.append(initial_parameters(rng, settings, each.inputs.features, outputs))
+        batchers.append(Batcher(rng, settings, each))
+    total = int(settings.epochs) * batchers[0].per_epoch
+    learner = _Learner(settings, firsts[0], len(inputs[0]), max(total, 1))
+
+    state = jax.tree.map(lambda *arrays: np.stack(arrays), *map(learner.start, firsts))
+    at_once = min(_batches_per_call(inputs, batchers[0].size, state.vector.size), learner.updates)
+    run = jax.jit(learner.run)
+    for done in range(0, total, at_once):
+        batches = jax.tree.map(side_by_side, *(batcher.take(at_once) for batcher in batchers))
+        jax.block_until_ready(state)  # the last call ran while these batches were made
+        progress("Training", done, total)
+        state = run(state, batches, done, min(done + at_once, total))
+    vectors = np.asarray(state.vector, np.float64)
+    progress("Training", 1, 1)
+
+    networks: dict[int, Network | None] = dict.fromkeys(examples)
+    for seed, seen, vector in zip(examples, inputs, vectors, strict=True):
+        if np.isfinite(vector).all():
+            trained = _shaped(vector, learner.like)
+            # A feature that never varied taught nothing, so it must not act if it varies later.
+            trained[0]["weights"] = trained[0]["weights"] * seen.values.any(axis=0)
+            networks[seed] = network_of(np, settings, trained)
+    return networks
 
 
-def _network(xp: ModuleType, settings: Settings, parameters: Parameters) -> Network:
-    *hidden, readout = parameters
-    alphas = np.split(np.resize(settings.alpha, sum(settings.hidden)), np.cumsum(settings.hidden))
-    layers = []
-    for arrays, alpha in zip(hidden, alphas, strict=False):
-        fields: dict[str, Any] = dict(arrays)
-        if (angles := fields.pop("angles", None)) is not None:
-            directions = xp.stack([xp.cos(angles), xp.sin(angles)], axis=1)
-            fields.update(directions=directions, alpha=alpha, eta=settings.eta, mu=settings.mu)
-        splits: dict[str, Any] = {
-            n: fields.pop(n) for n in ("beta", "gamma", "back") if n in fields
-        }
-        if settings.reflectron == "n2s":
-            splits.update(mix=settings.mix, cross=settings.cross)
-        if splits:
-            kind = N2S if settings.reflectron == "n2s" else S2S
-            fields["reflectron"] = kind(mixing=settings.mixing, **splits)
-        layers.append(Layer(activation=settings.activation, **fields))
-    return Network(
-        layers=tuple(layers),
-        readout_weights=readout["weights"],
-        readout_bias=readout["bias"],
-        readout="mean" if settings.readout == "mean" else "last",
-    )
+def _batches_per_call(inputs: list[Sequences], batch: int, parameters: int) -> int:
+    """`parameters` are those of all seeds."""
+    longest = max(each.longest for each in inputs)
+    if any(each.lengths.min() < longest for each in inputs):
+        return 1  # so that a long sequence pads no batch but its own
+    values = sum(each.features for each in inputs)
+    return max(min(_CALL_VALUES // values, _CALL_WORK // parameters) // (batch * longest), 1)
+
+
+class _Learner:
+    """The updates of networks in the shape of `like`."""
+
+    def __init__(self, settings: Settings, like: Parameters, samples: int, updates: int) -> None:
+        self.settings, self.like, self.samples, self.updates = settings, like, samples, updates
+        self.decays = _flat(
+            [{k: np.full_like(a, k.endswith("weights")) for k, a in part.items()} for part in like]
+        )
+        rate, decay = settings.learning_rate, settings.weight_decay
+        if settings.optimiser == "sgd":
+            self.optimiser = optax.chain(optax.add_decayed_weights(decay), optax.sgd(rate))
+        else:
+            adamw = optax.adamw(optax.cosine_decay_schedule(rate, updates), weight_decay=decay)
+            self.optimiser = optax.chain(optax.clip_by_global_norm(_GRADIENT_NORM), adamw)
+
+    def start(self, parameters: Parameters) -> _State:
+        vector = _flat(parameters)
+        # Both optimisers start from zeros, which need no compiling.
+        shapes = jax.eval_shape(self.optimiser.init, vector)
+        moments = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), shapes)
+        return _State(vector, moments, np.float32(0))
+
+    def run(self, state: _State, batches: Batches, first: int, end: int) -> _State:
+        """The updates from `first` up to `end`, of all seeds."""
+
+        def body(index: Array, state: _State) -> _State:
+            batch = jax.tree.map(lambda array: array[index - first], batches)
+            return jax.vmap(partial(self._update, index / self.updates))(state, batch)
+
+        return jax.lax.fori_loop(first, end, body, state)
+
+    def _update(self, elapsed: Array, state: _State, batch: Batches) -> _State:
+        """Of one seed, on one batch."""
+        vector, moments, noise = state
+        x = batch.x if batch.noise is None else batch.x + noise * batch.noise
+        derive = jax.value_and_grad(self._loss, has_aux=True)
+        (loss, outputs), gradient = derive(_shaped(vector, self.like), batch._replace(x=x))
+        decaying = self.decays * vector
+        if self.settings.task == "regression":
+            decaying *= jnp.clip(_DECAY_SAMPLES / self.samples * loss * elapsed, *_DECAY_FACTORS)
+        if batch.noise is not None:
+            error = jnp.mean((outputs.argmax(axis=1) != batch.y) * batch.rarity)
+            noise = jnp.clip(noise + _NOISE_RATE * (_NOISY_ERROR - error), 0, self.settings.noise)
+        change, moments = self.optimiser.update(ravel_pytree(gradient)[0], moments, decaying)
+        return _State(vector + change, moments, noise)
+
+    def _loss(self, parameters: Parameters, batch: Batches) -> tuple[Array, Array]:
+        network, (x, _, share, y, _) = network_of(jnp, self.settings, parameters), batch
+        first = [initial_state(jnp, layer, len(y)) for layer in network.layers]
+        _, steps = jax.lax.scan(lambda state, x: step(jnp, network, state, x)[::-1], first, x)
+        outputs = (share[..., None] * steps).sum(axis=0)
+        if self.settings.task == "regression":
+            return jnp.mean((outputs - y) ** 2), outputs
+        wanted = optax.smooth_labels(jax.nn.one_hot(y, outputs.shape[1]), self.settings.smoothing)
+        return optax.softmax_cross_entropy(outputs, wanted).mean(), outputs
+
+
+def _flat(parameters: Parameters) -> Array:
+    return np.concatenate([array.ravel() for array in jax.tree.leaves(parameters)])
+
+
+def _shaped(vector: Array, like: Parameters) -> Parameters:
+    arrays, tree = jax.tree.flatten(like)
+    ends = np.cumsum([array.size for array in arrays])
+    parts = (vector[e - a.size : e].reshape(a.shape) for a, e in zip(arrays, ends, strict=True))
+    return jax.tree.unflatten(tree, parts)

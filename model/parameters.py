@@ -1,0 +1,88 @@
+"""The numbers that training changes: their first values, and the network that they make."""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .network import Array, Layer, Network
+from .reflectron import N2S, S2S
+from .settings import Settings
+
+Parameters = list[dict[str, Array]]
+"""One dictionary for each hidden layer, and a last one for the readout."""
+
+_RECURRENT_RADIUS = 0.5
+# Neurons that all bend gently at the origin settle on a straight line through a wavy function.
+_SPREAD_WEIGHTS, _SPREAD_BIAS = 3, 2
+
+
+def initial_parameters(
+    rng: np.random.Generator, settings: Settings, features: int, outputs: int
+) -> Parameters:
+    parameters = []
+    sizes = [features, *settings.hidden, outputs]
+    fits_a_curve = settings.task == "regression" and not settings.recurrent
+    spread = fits_a_curve and settings.initial_weights == "auto"
+    for index, neurons in enumerate(sizes[1:]):
+        bound = 1 if settings.initial_weights == "unit" else sizes[index] ** -0.5
+        layer = {
+            "weights": rng.uniform(-bound, bound, (neurons, sizes[index])),
+            "bias": np.zeros(neurons),
+        }
+        if index == 0 and spread:
+            layer["weights"] *= _SPREAD_WEIGHTS
+            layer["bias"] = rng.uniform(-_SPREAD_BIAS, _SPREAD_BIAS, neurons)
+        if index < len(settings.hidden):
+            # Drawn for every preset, so that one seed gives them all the same weights.
+            square = rng.standard_normal((neurons, neurons))
+            angles = rng.uniform(0, 2 * np.pi, neurons)
+            if settings.recurrent:
+                layer["recurrent_weights"] = _RECURRENT_RADIUS * np.linalg.qr(square).Q
+            if settings.polarized:
+                layer["angles"] = angles
+            layer |= _initial_betas(settings, neurons, sizes[index])
+        parameters.append({name: array.astype(np.float32) for name, array in layer.items()})
+    return parameters
+
+
+def _initial_betas(settings: Settings, units: int, inputs: int) -> dict[str, Array]:
+    """At zero, every split is even."""
+    count, shapes = settings.reflections, dict[str, tuple[int, ...]]()
+    if settings.reflectron == "n2s":
+        shapes["beta"] = count + 1, units
+        shapes["gamma"] = count, units, inputs if settings.unique else 1
+    if settings.reflectron == "s2s":
+        shapes["beta"] = count + 1, units, inputs + 2
+        if settings.layer == "full":
+            shapes["back"] = count, units, inputs + 2
+    return {name: np.zeros(shape) for name, shape in shapes.items()}
+
+
+def network_of(xp: ModuleType, settings: Settings, parameters: Parameters) -> Network:
+    *hidden, readout = parameters
+    alphas = np.split(np.resize(settings.alpha, sum(settings.hidden)), np.cumsum(settings.hidden))
+    layers = []
+    for arrays, alpha in zip(hidden, alphas, strict=False):
+        fields: dict[str, Any] = dict(arrays)
+        if (angles := fields.pop("angles", None)) is not None:
+            directions = xp.stack([xp.cos(angles), xp.sin(angles)], axis=1)
+            fields.update(directions=directions, alpha=alpha, eta=settings.eta, mu=settings.mu)
+        if settings.reflectron == "n2s":
+            fields["reflectron"] = N2S(
+                beta=fields.pop("beta"),
+                gamma=fields.pop("gamma"),
+                mix=settings.mix,
+                cross=settings.cross,
+                mixing=settings.mixing,
+            )
+        if settings.reflectron == "s2s":
+            beta, back = fields.pop("beta"), fields.pop("back", None)
+            fields["reflectron"] = S2S(beta=beta, back=back, mixing=settings.mixing)
+        layers.append(Layer(activation=settings.activation, **fields))
+    return Network(
+        layers=tuple(layers),
+        readout_weights=readout["weights"],
+        readout_bias=readout["bias"],
+        readout="mean" if settings.readout == "mean" else "last",
+    )
