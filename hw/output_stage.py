@@ -178,7 +178,7 @@ class OutputStage(wiring.Component):
 
         # Only clipping that can change a result counts: tanh is flat there, and so is ReLU below 0.
         z, narrowed, done = narrow.o.p, rows[_NARROWED], rows[_ACTIVATED]
-        matters = _is(narrowed, RowKind.POLARIZED, *_REFLECTING)
+        matters = _is(narrowed, RowKind.POLARIZED, RowKind.REFLECTING_LINEAR) | ~reflector.whole
         matters |= _is(narrowed, RowKind.RELU) & ~z.value[-1]
         clipped = delay(m, "clipped", z.saturated & matters, _ACTIVATED - _NARROWED)
         clipped |= activation.o.p.clipped & _is(done, RowKind.REFLECTING_LINEAR)

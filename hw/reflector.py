@@ -27,8 +27,9 @@ class Reflector(wiring.Component):
            ^                     ^
         new_carry             new_echo
 
-    Any other row gets a gain and a share of 1, and zeros. Nothing checks the queues: the program
-    waits for their entries, and keeps two rows from taking an echo in one cycle.
+    Any other row gets a gain and a share of 1, and zeros; `whole` comes with a fixed gain of 1.
+    Nothing checks the queues: the program waits for their entries, and keeps two rows from taking
+    an echo in one cycle.
 
     Latency: `before_row` leads `gain` and `bias` by 3 cycles and `carry` by 2. `after_row` leads
     `share`, `echo` and `to_part` by 2. The rests are due when their pipelines deliver them.
@@ -43,6 +44,7 @@ class Reflector(wiring.Component):
     carry: Port
     gain: Port
     bias: Port
+    whole: Port
     new_carry: Port
     after: Port
     after_row: Port
@@ -60,6 +62,7 @@ class Reflector(wiring.Component):
                 "carry": Out(_VALUE),
                 "gain": Out(GAIN),
                 "bias": Out(BIAS),
+                "whole": Out(1),
                 "new_carry": In(_VALUE),
                 "after": Out(neuron_port(spec, strobed=True)),
                 "after_row": In(_ROW),
@@ -88,7 +91,8 @@ class Reflector(wiring.Component):
         def gated(name: str, flag: Any, value: Any) -> Any:
             return Mux(register(m, name, flag), value, 0)
 
-        to_gain = gated("to_gain", before.gain, echo)
+        multiplies = register(m, "multiplies", before.gain)
+        to_gain = Mux(multiplies, echo, 0)
         gain = add(
             Cat(share_before, 0).as_signed().shift_left(f.SINE_FRACTION - f.SHARE_FRACTION),
             to_gain.shift_right(f.ECHO_TO_GAIN),
@@ -99,6 +103,7 @@ class Reflector(wiring.Component):
             self.carry.eq(gated("to_carry", before.takes_carry, carry)),
             self.gain.eq(register(m, "gain", gain)),
             self.bias.eq(register(m, "bias", bias)),
+            self.whole.eq(register(m, "whole", share_before[-1] & ~multiplies)),
             self.share.eq(share_after),
             self.echo.eq(gated("to_echo", takes_after, echo)),
             self.to_part.eq(register(m, "to_part", after.result)),

@@ -1,14 +1,20 @@
-"""The reflecting operations' words, and the room that their queues need."""
+"""The betas that reach the engine: their words, their queues, and changing one."""
 
+import math
 from collections import Counter
+from dataclasses import replace
 from itertools import zip_longest
+from numbers import Integral, Real
 
 import numpy as np
 
 from . import formats as f
+from .errors import SettingsError
 from .formats import Ints
 from .graph import Graph, Split
+from .network import Network
 from .program import AFTER, BEFORE, Fields, pack
+from .reflectron import OUTPUT, S2S, SUM
 
 
 def beta_words(graph: Graph) -> Ints:
@@ -38,3 +44,29 @@ def longest_queue(graph: Graph) -> int:
             lengths[name] += (gives - takes) * op.neurons
             longest = max(longest, lengths[name])
     return longest
+
+
+def with_beta(
+    network: Network, value: float, layer: int, stage: int, unit: int, split: str
+) -> Network:
+    """The network with another beta for a unit's `sum` or `output`."""
+    layers = list(network.layers)
+    _check_index("layer", layer, len(layers))
+    if (units := layers[layer].reflectron) is None:
+        raise SettingsError(f"Layer {layer} is not a Reflectron, so it has no betas.")
+    _check_index("stage", stage, len(units.beta))
+    _check_index("unit", unit, layers[layer].neurons)
+    places = {"sum": (SUM,), "output": (OUTPUT,)} if isinstance(units, S2S) else {"output": ()}
+    if split not in places:
+        raise SettingsError(f"This layer splits its {' and its '.join(places)}, not '{split}'.")
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise SettingsError(f"A beta must be a finite number, not {value!r}.")
+    beta = units.beta.copy()
+    beta[stage, unit, *places[split]] = value
+    layers[layer] = replace(layers[layer], reflectron=replace(units, beta=beta))
+    return replace(network, layers=tuple(layers))
+
+
+def _check_index(name: str, index: int, count: int) -> None:
+    if not isinstance(index, Integral) or not 0 <= index < count:
+        raise SettingsError(f"{name} must be from 0 to {count - 1}, not {index!r}.")

@@ -97,7 +97,7 @@ def _neurons(builder: Builder, layer: Layer, x: Vector, peak: float) -> Vector:
         total, limit = total + layer.bias, HEADROOM * peak
         z_step = step = float(total.finest_step(limit).max())
     elif not layer.polarized:  # rounded as a polarized layer's, which it equals at alpha = 0
-        total += f.to_fixed(layer.bias, f.BIAS_FRACTION) * 2.0**-f.BIAS_FRACTION
+        total += np.ldexp(f.to_fixed(layer.bias, f.BIAS_FRACTION), -f.BIAS_FRACTION)
     if layer.recurrent_weights is not None:
         before = Vector(Source(builder.next_vector, delayed=True), layer.neurons, step, limit)
         total += before.times(layer.recurrent_weights)

@@ -84,10 +84,6 @@ def _split(beta: Floats, reflected: bool = False) -> Split:
     return Split(f.to_fixed(np.clip(beta, -most, most), f.BETA_FRACTION), reflected)
 
 
-def _unique(unit: N2S) -> bool:
-    return bool(unit.gamma.shape[-1] > 1)
-
-
 def _reach(unit: N2S, k: int) -> Floats:
     """u of reflection k, by unit and input, as weights on the units' R(beta) h."""
     units = unit.beta.shape[1]
@@ -97,7 +93,7 @@ def _reach(unit: N2S, k: int) -> Floats:
 
 def _reflection(layer: Layer, unit: N2S, k: int, r: Vector) -> Sum:
     """w . u of reflection k, which is one weight on each unit's R(beta) h."""
-    weights = layer.weights if _unique(unit) else layer.weights.sum(axis=1, keepdims=True)
+    weights = layer.weights if unit.unique else layer.weights.sum(axis=1, keepdims=True)
     return r.times(np.einsum("ji,jil->jl", weights, _reach(unit, k)))
 
 
@@ -137,11 +133,11 @@ def _mix_inputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[
         reflections.append(r)
         if unit.mixing == "additive":
             total += _reflection(layer, unit, k, r)
-        elif _unique(unit) and last <= _MOST_EXPANDED:
+        elif unit.unique and last <= _MOST_EXPANDED:
             total = _expand(steps, unit, reflections, x, layer.weights, total)
         else:  # the terms of w . x stay in the echoes, and each reflection scales them
             if k == 0:
-                each = np.eye(x.width) if _unique(unit) else np.ones((1, x.width))
+                each = np.eye(x.width) if unit.unique else np.ones((1, x.width))
                 first = x.times((layer.weights[:, None, :] * each).reshape(-1, x.width))
                 terms = steps.value(first, limits[0], **_TO_BOTH)
             factor = r.times(_reach(unit, k).reshape(-1, r.width)) + 1.0

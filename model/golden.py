@@ -115,11 +115,12 @@ class Golden:
         if how.takes_carry:
             total += self._carries.popleft()
         z = arith.saturate(total)
-        clipped = z != total
         echo = self._echoes.popleft() if how.echo else z[:0]
 
         gain = arith.sigmoid(how.before.beta, how.before.reflected)
         gain <<= f.SINE_FRACTION - f.SHARE_FRACTION
+        flat = op.activation == "tanh" and how.echo != "gain" and gain == 1 << f.SINE_FRACTION
+        clipped = (z != total) & np.logical_not(flat)
         if how.echo == "gain":
             gain = gain + arith.round_shift(echo, f.ECHO_TO_GAIN)
         u = arith.modulate(z, gain)

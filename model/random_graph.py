@@ -79,7 +79,8 @@ def _random_reflections(
 ) -> dict[int, tuple[str, Reflection]]:
     """Activations and reflections for most hidden operations, whose `widths` become equal."""
     chosen = [index for index in range(depth) if rng.random() < 0.75]
-    width, reflections = int(rng.integers(1, rng.choice([4, 30]))), {}
+    width = int(rng.integers(1, rng.choice([4, 30])))
+    reflections: dict[int, tuple[str, Reflection]] = {}
     carries, echoes = 0, deque[float]()  # each echo's bound, where 1 is that of tanh
     for index in chosen:
         widths[index + 1], later = width, len(chosen) - 1 - len(reflections)

@@ -43,6 +43,14 @@ class N2S:
     cross: bool = False
     mixing: Mixing = "additive"
 
+    def __str__(self) -> str:
+        kind = f"{'cross ' * self.cross}{'unique ' * self.unique}{self.mixing} N2S"
+        return f"{kind} mixing {self.mix}, K = {len(self.gamma)}"
+
+    @property
+    def unique(self) -> bool:
+        return bool(self.gamma.shape[-1] > 1)
+
     @property
     def parameters(self) -> int:
         return int(self.beta.size + self.gamma.size)
@@ -50,7 +58,7 @@ class N2S:
     def respond(self, xp: ModuleType, weights: Array, bias: Array, x: Array) -> Response:
         """The signals are y so far or, when inputs are mixed, each unit's terms of w . x."""
         total = x @ weights.T
-        if self.gamma.shape[-1] == 1:  # the inputs are reflected alike, so their sum serves for all
+        if not self.unique:  # the inputs are reflected alike, so their sum serves for all
             terms, weights = total[..., None], weights.sum(axis=1, keepdims=True)
         else:
             terms = x[..., None, :] * weights
@@ -81,24 +89,29 @@ class S2S:
     """In a full layer, one more beta for each reflection."""
     mixing: Mixing = "additive"
 
+    def __str__(self) -> str:
+        layer = "half" if self.back is None else "full"
+        return f"{self.mixing} S2S, {layer} layer, K = {len(self.beta) - 1}"
+
     @property
     def parameters(self) -> int:
         return int(self.beta.size + (0 if self.back is None else self.back.size))
 
     def respond(self, xp: ModuleType, weights: Array, bias: Array, x: Array) -> Response:
-        """The signals are the sums z."""
+        """The signals are the sums, before their mixing and after it."""
         at_synapses = at_sum = at_output = 0.0
         signals = []
         for k, beta in enumerate(self.beta):
             t = transmitted(xp, beta)
             m = weights * _mix(self.mixing, x[..., None, :], at_synapses)
-            z = _mix(self.mixing, bias + (t[:, :SUM] * m).sum(axis=-1), at_sum)
+            total = bias + (t[:, :SUM] * m).sum(axis=-1)
+            z = _mix(self.mixing, total, at_sum)
             h = xp.tanh(_mix(self.mixing, t[:, SUM] * z, at_output))
             r = 1 - t
             if self.back is not None and k < len(self.back):
                 r = r * reflected(xp, self.back[k])
             at_synapses, at_sum, at_output = r[:, :SUM] * m, r[:, SUM] * z, r[:, OUTPUT] * h
-            signals.append(z)
+            signals.append(xp.stack([total, z]))
         return Response(t[:, OUTPUT] * h, signals)
 
 

@@ -2,6 +2,7 @@ import numpy as np
 
 from axoncore.model.model import Model, Scaling
 from axoncore.model.network import Layer, Network
+from axoncore.model.reflectron import N2S, S2S
 from axoncore.model.sequences import Sequences
 
 
@@ -18,6 +19,18 @@ def random_layer(rng, inputs, neurons, *, recurrent=True, polarized=True, alpha=
         fields["directions"] = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         fields["alpha"] = np.resize(alpha, neurons)
     return Layer(**fields | changes)
+
+
+def random_reflectron(rng, inputs, neurons, reflections, *, unique=False, layer=None, **variant):
+    """S2S if it has a `layer`, else N2S."""
+    if layer:
+        beta = rng.normal(0, 1, (reflections + 1, neurons, inputs + 2))
+        back = rng.normal(0, 1, beta[1:].shape) if layer == "full" else None
+        units = S2S(beta=beta, back=back, **variant)
+    else:
+        gamma = rng.normal(0, 1, (reflections, neurons, inputs if unique else 1))
+        units = N2S(beta=rng.normal(0, 1, (reflections + 1, neurons)), gamma=gamma, **variant)
+    return random_layer(rng, inputs, neurons, recurrent=False, polarized=False, reflectron=units)
 
 
 def random_inputs(rng, features, count=20, longest=15):

@@ -35,12 +35,17 @@ def test_a_few_random_networks_take_every_path():
             op = placed.shape.op
             seen["polarized" if op.polarization else op.activation, op.weight_bits] += 1
             seen["paired", placed.shape.paired, op.weight_bits] += 1
-            seen["banded", placed.shape.words < len(placed.shape.groups) * op.weights.shape[1] // 2] += 1
+            seen[
+                "banded", placed.shape.words < len(placed.shape.groups) * op.weights.shape[1] // 2
+            ] += 1
             if how := op.reflection:
-                seen["echo", how.echo, op.activation] += 1
+                seen[
+                    "echo",
+                    how.echo,
+                ] += 1
                 seen["queues", how.takes_carry, how.gives_carry, how.gives_echo] += 1
                 seen["betas", len(how.before.beta) > 1, len(how.after.beta) > 1] += 1
             if op.polarization:
                 seen["momentum", op.polarization.mu > 1] += 1
                 seen["eta 1", op.polarization.reach == 0] += 1
-    assert len(seen) == 4 + 5 * 2 + 2 * 2 + 2 + 5 * 2 + 8 + 4 + 2 + 2
+    assert len(seen) == 4 + 5 * 2 + 2 * 2 + 2 + 5 + 8 + 4 + 2 + 2

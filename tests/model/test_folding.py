@@ -1,0 +1,105 @@
+from dataclasses import replace
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+
+import axoncore
+from axoncore.model.betas import with_beta
+from axoncore.model.errors import CompileError, FitError
+from axoncore.model.layout import lay_out
+from axoncore.model.progress import silent
+from axoncore.model.sequences import Sequences
+from axoncore.model.spec import EngineSpec
+from axoncore.verification import compare
+
+from .networks import model_of, random_reflectron
+
+MIXINGS = ("additive", "multiplicative")
+VARIANTS = [
+    {"mix": mix, "mixing": mixing, "cross": cross, "unique": unique}
+    for mix, mixing, cross, unique in product(("outputs", "inputs"), MIXINGS, *[(False, True)] * 2)
+] + [{"layer": layer, "mixing": mixing} for layer, mixing in product(("half", "full"), MIXINGS)]
+
+
+def name(variant):
+    return " ".join(key if value is True else value for key, value in variant.items() if value)
+
+
+def most_reflections(variant):
+    return 3 if variant.get("layer") and variant["mixing"] == "multiplicative" else 8
+
+
+def reflectron_model(rng, variant, reflections, widths=(3, 5, 4), bits=16):
+    x = Sequences.table(rng.uniform(-2, 2, (200, widths[0])))
+    layers = [random_reflectron(rng, *shape, reflections, **variant) for shape in pairwise(widths)]
+    return model_of(rng, *layers, inputs=x, weight_bits=bits), x
+
+
+def error_from_float(model, x):
+    integer, real = (
+        axoncore.predict(model, x.values[:, None], on=on) for on in ("golden", "float")
+    )
+    assert integer.saturations == 0
+    return np.abs(integer.outputs - real.outputs).max()
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=name)
+def test_the_golden_model_follows_the_equations_at_every_depth(rng, variant):
+    for reflections in range(most_reflections(variant) + 1):
+        assert error_from_float(*reflectron_model(rng, variant, reflections)) < 0.015
+
+
+def test_every_variant_matches_on_the_rtl(rng, link):
+    for variant, deep in product(VARIANTS, (False, True)):
+        reflections = most_reflections(variant) if deep else 1
+        model, x = reflectron_model(rng, variant, reflections, (2, 3) if deep else (3, 9, 2), 8)
+        inputs, _ = model.quantise(Sequences.table(x.values[:6] * np.arange(1, 7)[:, None]))
+        result, _ = compare(link, model.compiled.graph, inputs, 2, False, silent)
+        assert result.first_difference is None, name(variant)
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=name)
+def test_every_variant_fits_the_icebreaker(rng, variant):
+    for reflections, widths in ((1, (30, 16, 8)), (most_reflections(variant), (4, 8))):
+        model, _ = reflectron_model(rng, variant, reflections, widths, 8)
+        assert lay_out(model.compiled.graph, EngineSpec()).usage["split stages"].needed > 0
+
+
+def test_default_n2s_is_one_dot_product_and_s2s_two(rng):
+    for variant, wanted in (({}, [30, 8]), ({"layer": "half"}, [30, 30])):
+        model, _ = reflectron_model(rng, variant, 1, (30, 8), 8)
+        stages = lay_out(model.compiled.graph, EngineSpec()).operations[:-1]
+        assert [stage.shape.words for stage in stages] == wanted
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=name)
+def test_a_beta_of_a_sum_or_an_output_changes_no_weight(rng, variant):
+    model, x = reflectron_model(rng, variant, 2)
+    network = model.network
+    for stage, split in product(range(3), ("output", "sum") if "layer" in variant else ["output"]):
+        network = with_beta(network, rng.normal(), 0, stage, 1, split)
+    changed = replace(model, network=network)
+    images = [lay_out(each.compiled.graph, EngineSpec()) for each in (model, changed)]
+    assert images[0].fixed_blocks == images[1].fixed_blocks and images[0].blocks != images[1].blocks
+    assert error_from_float(changed, x) < 0.012
+
+
+def test_too_many_stages_or_waiting_reflections_are_named(rng):
+    model, _ = reflectron_model(rng, {}, 8, (2, 30), 8)
+    with pytest.raises(FitError, match="272 split stages where the engine holds 256"):
+        lay_out(model.compiled.graph, EngineSpec())
+    model, _ = reflectron_model(rng, {}, 1, (2, 65), 8)
+    with pytest.raises(FitError, match=r"260 waiting reflections .* fewer streams"):
+        lay_out(model.compiled.graph, EngineSpec(), 4)
+
+
+def test_weights_that_must_widen_and_then_do_not_fit_are_refused(rng):
+    # Pairs of inputs that nearly cancel: 8 bits lose what is left of them.
+    base = rng.normal(0, 1, (300, 300))
+    x = Sequences.table(np.hstack([base, base]))
+    layer = random_reflectron(rng, 600, 120, 1)
+    large = 20 * rng.normal(0, 1, (120, 300))
+    layer = replace(layer, weights=layer.weights + np.hstack([large, -large]) / 10)
+    with pytest.raises(CompileError, match=r"8-bit weights in layer 1.* do not fit.* bytes of"):
+        model_of(rng, layer, inputs=x, weight_bits=None)
