@@ -172,6 +172,7 @@ class Polarizer(wiring.Component):
     ) -> Port:
         host = self.host
         host_word, strobes = unit_select(m, host, Region.SLOTS, f.VECTOR_BITS)
+        host_word = register(m, "host_word", host_word[: len(read_address)])
         columns = []
         for k, strobe in enumerate(strobes):
             part = result[16 * k : 16 * k + 16]

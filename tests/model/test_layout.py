@@ -28,21 +28,16 @@ def test_a_misfit_names_the_resource(rng, inputs, neurons, polarized, streams, m
 
 def test_a_few_random_networks_take_every_path():
     seen = Counter()
-    for seed in range(60):
+    for seed in range(120):
         graph, streams, _ = random_case(np.random.default_rng(seed), EngineSpec())
         seen[streams] += 1
         for placed in lay_out(graph, EngineSpec(), streams).operations:
             op = placed.shape.op
             seen["polarized" if op.polarization else op.activation, op.weight_bits] += 1
             seen["paired", placed.shape.paired, op.weight_bits] += 1
-            seen[
-                "banded", placed.shape.words < len(placed.shape.groups) * op.weights.shape[1] // 2
-            ] += 1
+            seen["banded", any(span.start for span in placed.shape.beats[-1])] += 1
             if how := op.reflection:
-                seen[
-                    "echo",
-                    how.echo,
-                ] += 1
+                seen["echo", how.echo] += 1
                 seen["queues", how.takes_carry, how.gives_carry, how.gives_echo] += 1
                 seen["betas", len(how.before.beta) > 1, len(how.after.beta) > 1] += 1
             if op.polarization:
