@@ -1,21 +1,21 @@
 """The output stage, which finishes each row that leaves the dot product."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from amaranth import Module, Mux, ResetInserter, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from axoncore.model import formats as f
-from axoncore.model.program import ROW, Region, RowKind
+from axoncore.model.program import Region, RowKind
 from axoncore.model.spec import Cells, EngineSpec
 
 from .activation import Activation
+from .admission import Admission
 from .gain import Gain
-from .memories import HOST_BUS, loaded_memory
+from .memories import HOST_BUS
 from .neurons import Neurons
 from .operands import write_fields
 from .pipeline import Port, delay, register, stream_of, valid_after
@@ -44,13 +44,13 @@ def _is(row: Port, *kinds: RowKind) -> Port:
 
 
 class OutputStage(wiring.Component):
-    """Walk the rows of each `layer`, and do to each sum what its row word says.
+    """Do to each sum of a `layer` what its row word says.
 
                                    .-------- Reflector <-------.---------.
                                    v         v      ^          v         |
         sums -> RowSum -> Shift -> Narrow -> Modulate -> Activation -> Split -> write
-                   |                         ^               |
-                   v                         '-- Polarizer <-'
+                 ^ |                         ^               |
+        Admission  v                         '-- Polarizer <-'
                 results
 
     Activations go to consecutive addresses. Each layer starts at an even one, and after a readout
@@ -58,7 +58,7 @@ class OutputStage(wiring.Component):
     engine was armed, so other networks do not pay for it.
 
     Latency: 13 cycles from a sum to its write, or 17 through Split.
-    Throughput: a row a cycle, or a polarized one every 2; 2 idle cycles between layers.
+    Throughput: a row a cycle, or as `Admission` allows.
     Backpressure: a row is let in only when nothing can hold it up, so the pipelines never stall.
     `sums.ready` is a register.
     """
@@ -92,6 +92,7 @@ class OutputStage(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        m.submodules.admission = admission = Admission(self._spec, cells=self._cells)
         m.submodules.row_sum = row_sum = RowSum()
         m.submodules.shift = shift = Shift()
         m.submodules.narrow = narrow = Narrow()
@@ -102,13 +103,21 @@ class OutputStage(wiring.Component):
         m.submodules.polarizer = polarizer = Polarizer(self._spec)
         reflector = Reflector(self._spec)
         m.submodules.reflector = ResetInserter(self.host.write[Region.STATUS])(reflector)
-        wiring.connect(m, wiring.flipped(self.host), polarizer.host, neurons.host)
+        wiring.connect(m, wiring.flipped(self.host), admission.host, polarizer.host, neurons.host)
+        wiring.connect(m, wiring.flipped(self.layer), admission.layer)
+        wiring.connect(m, admission.start, polarizer.start)
         wiring.connect(m, polarizer.before, neurons.polarized_before)
         wiring.connect(m, polarizer.after, neurons.polarized_after)
         wiring.connect(m, reflector.before, neurons.reflecting_before)
         wiring.connect(m, reflector.after, neurons.reflecting_after)
 
-        row, offset = self._admit(m, polarizer)
+        m.d.comb += [
+            admission.sum_valid.eq(self.sums.valid),
+            admission.opened.eq(polarizer.opened),
+            admission.emitted.eq(self.results.valid & self.results.ready),
+            self.sums.ready.eq(admission.ready),
+        ]
+        row = admission.row
         taken = self.sums.valid & self.sums.ready
         valid = valid_after(m, "valid", taken, _ACTIVATED)
         rows = [row]
@@ -134,7 +143,7 @@ class OutputStage(wiring.Component):
         m.d.comb += [
             row_sum.i.valid.eq(taken),
             row_sum.i.p.sum.eq(self.sums.p.sum),
-            row_sum.i.p.offset.eq(offset),
+            row_sum.i.p.offset.eq(admission.offset),
             row_sum.i.p.kind.eq(row.kind),
             row_sum.i.p.last.eq(row.last),
             polarizer.next.eq(taken & row.polarized),
@@ -211,81 +220,3 @@ class OutputStage(wiring.Component):
             m.d.sync += address.eq(0)
         with m.Elif(self.write.valid):
             m.d.sync += address.eq((address | last) + 1)
-
-    def _admit(self, m: Module, polarizer: Polarizer) -> tuple[Port, Port]:
-        """Drive `sums.ready`, and return the row and the offset that the next sum belongs to.
-
-        While `walking` a layer, the word of one row is `pending` at the memory's output. It is
-        admitted into `row`, where it waits for its sum, unless p is not yet `opened`, the row
-        before it was polarized too, or a result is still `emitting`.
-        """
-        spec, layer = self._spec, self.layer
-        walking = Signal()
-        pending = Signal()
-        advance = Signal()
-        admit = Signal()
-        current = register(m, "current", layer.p, when=~walking)
-        m.d.comb += layer.ready.eq(~walking)
-
-        ahead = Signal(range(spec.rows), reset_less=True)
-        word: Port = data.StructLayout(dict(ROW))
-        word = word(
-            loaded_memory(
-                m,
-                self.host,
-                Region.ROWS,
-                bits=word.size,
-                depth=spec.rows,
-                address=ahead,
-                enable=advance,
-            )
-        )
-        # An offset is a stage behind its word. An iCE40 saves cells by delaying its address, and
-        # an ECP5, whose block RAM is slow to answer, saves time by delaying the offset itself.
-        room = self.sums.valid | ~self.sums.ready
-        offsets = partial(
-            loaded_memory, m, self.host, Region.OFFSETS, bits=f.SUM_BITS, depth=spec.rows
-        )
-        if self._cells == "ecp5":
-            offset = register(m, "offset", offsets(address=ahead, enable=advance), when=room)
-        else:
-            offset = offsets(address=register(m, "index", ahead, when=advance), enable=room)
-
-        flags = dict.fromkeys(("polarized", "live", "emit", "rewind"), 1)
-        row: Port = Signal(data.StructLayout({**ROW, **flags}), reset_less=True)
-        polarized = word.kind == RowKind.POLARIZED
-        emit = (word.kind == RowKind.OUTPUT) & current.emit
-        opened = Signal()
-        emitting = Signal()
-        spaced = ~(self.sums.ready & row.polarized)
-        m.d.comb += [
-            admit.eq(pending & room & ~emitting & Mux(polarized, opened & spaced, 1)),
-            advance.eq(admit | ~pending),
-            polarizer.start.p.slot.eq(current.slot),
-        ]
-        m.d.sync += polarizer.start.valid.eq(pending & polarized & ~opened)
-
-        with m.If(~walking):
-            m.d.sync += [walking.eq(layer.valid), ahead.eq(layer.p.first_row)]
-        with m.Elif(advance):
-            m.d.sync += [ahead.eq(ahead + 1), pending.eq(1)]
-        with m.If(room):
-            m.d.sync += [
-                self.sums.ready.eq(admit),
-                row.shift.eq(word.shift),
-                row.kind.eq(word.kind),
-                row.last.eq(word.last),
-                row.polarized.eq(polarized),
-                row.live.eq(current.live),
-                row.emit.eq(emit),
-                row.rewind.eq(current.rewind & word.last),
-            ]
-        with m.If(polarizer.opened):
-            m.d.sync += opened.eq(1)
-        with m.If(self.results.valid & self.results.ready):
-            m.d.sync += emitting.eq(0)
-        with m.If(admit & emit):
-            m.d.sync += emitting.eq(1)
-        with m.If(admit & word.last):
-            m.d.sync += [walking.eq(0), pending.eq(0), opened.eq(0)]
-        return row, offset

@@ -20,6 +20,8 @@ from axoncore.requests import read
 from axoncore.targets import Target
 from axoncore.verification import compare
 
+from .model.networks import model_of, random_reflectron
+
 # Nearly all of a netlist's time goes to the UART, so the ECP5's is built for a faster one than the
 # board has. `make boards` checks the board's own.
 BOARDS = [find_board(), changed(find_board("ulx3s-25f"), baud=25_000_000, fastest_baud=None)]
@@ -52,6 +54,13 @@ def test_random_networks_in_all_their_state(board):
     assert result.mismatches == 0 and result.saturations > 0
 
 
+def test_both_kinds_of_reflectron(rng, board):
+    layers = random_reflectron(rng, 3, 9, 2), random_reflectron(rng, 9, 4, 2, layer="half")
+    last = random_reflectron(rng, 4, 3, 1, layer="full", mixing="multiplicative")
+    model, x = model_of(rng, *layers, last), rng.normal(0, 2, (8, 1, 3))
+    assert axoncore.verify(model, x, on="netlist", board=board, streams=2).mismatches == 0
+
+
 def test_the_rams_start_with_random_contents(board):
     with Target("netlist", board).connect() as link:
         for region in (Region.VALUES, Region.SLOTS):
@@ -63,8 +72,8 @@ def test_the_cells_are_those_intended(board):
     cells = netlist["modules"]["top"]["cells"].values()
     counts = Counter(cell["type"] for cell in cells)
     wanted = {
-        "icebreaker": {"SB_MAC16": 8, "SB_SPRAM256KA": 4, "SB_RAM40_4K": 26},
-        "ulx3s-25f": {"MULT18X18D": 16, "DP16KD": 49},
+        "icebreaker": {"SB_MAC16": 8, "SB_SPRAM256KA": 4, "SB_RAM40_4K": 29},
+        "ulx3s-25f": {"MULT18X18D": 16, "DP16KD": 46},
     }[board.name]
     assert {kind: counts[kind] for kind in wanted} == wanted
     # Logic that yosys moves onto a block RAM's output reset has read as zero on real ECP5s.

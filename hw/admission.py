@@ -1,0 +1,129 @@
+"""The door of the output stage: which row the next sum belongs to, and when it may come in."""
+
+from functools import partial
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from axoncore.model import formats as f
+from axoncore.model.program import ROW, Region, RowKind
+from axoncore.model.spec import Cells, EngineSpec
+
+from .memories import HOST_BUS, loaded_memory
+from .pipeline import Port, register, stream_of
+from .sequencer import layer_fields
+
+_ROW = data.StructLayout({**ROW, **dict.fromkeys(("polarized", "live", "emit", "rewind"), 1)})
+
+
+class Admission(wiring.Component):
+    """Walk the rows of each `layer`, and be `ready` with the `row` and `offset` of the next sum.
+
+    While `walking` a layer, the word of one row is `pending` at the memory's output. It is
+    admitted into `row`, where it waits for its sum, unless p is not yet `opened`, the row before
+    it was polarized too, or a result is not yet `emitted`.
+
+    Latency: 3 cycles from a layer to its first row. `ready` is a register.
+    Throughput: a row a cycle, or a polarized one every 2; 2 idle cycles between layers.
+    """
+
+    host: Port
+    layer: Port
+    sum_valid: Port
+    ready: Port
+    row: Port
+    offset: Port
+    start: Port
+    opened: Port
+    emitted: Port
+
+    def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
+        self._spec, self._cells = spec, cells
+        super().__init__(
+            {
+                "host": In(HOST_BUS),
+                "layer": In(stream_of(layer_fields(spec))),
+                "sum_valid": In(1),
+                "ready": Out(1),
+                "row": Out(_ROW),
+                "offset": Out(f.SUM_BITS),
+                "start": Out(stream_of({"slot": layer_fields(spec)["slot"]})),
+                "opened": In(1),
+                "emitted": In(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        spec, layer = self._spec, self.layer
+        walking = Signal()
+        pending = Signal()
+        advance = Signal()
+        admit = Signal()
+        current = register(m, "current", layer.p, when=~walking)
+        m.d.comb += layer.ready.eq(~walking)
+
+        ahead = Signal(range(spec.rows), reset_less=True)
+        word: Port = data.StructLayout(dict(ROW))
+        word = word(
+            loaded_memory(
+                m,
+                self.host,
+                Region.ROWS,
+                bits=word.size,
+                depth=spec.rows,
+                address=ahead,
+                enable=advance,
+            )
+        )
+        # An offset is a stage behind its word. An iCE40 saves cells by delaying its address, and
+        # an ECP5, whose block RAM is slow to answer, saves time by delaying the offset itself.
+        room = self.sum_valid | ~self.ready
+        offsets = partial(
+            loaded_memory, m, self.host, Region.OFFSETS, bits=f.SUM_BITS, depth=spec.rows
+        )
+        if self._cells == "ecp5":
+            offset = register(m, "offset", offsets(address=ahead, enable=advance), when=room)
+        else:
+            offset = offsets(address=register(m, "index", ahead, when=advance), enable=room)
+
+        row: Port = Signal(_ROW, reset_less=True)
+        polarized = word.kind == RowKind.POLARIZED
+        emit = (word.kind == RowKind.OUTPUT) & current.emit
+        opened = Signal()
+        emitting = Signal()
+        spaced = ~(self.ready & row.polarized)
+        m.d.comb += [
+            admit.eq(pending & room & ~emitting & Mux(polarized, opened & spaced, 1)),
+            advance.eq(admit | ~pending),
+            self.start.p.slot.eq(current.slot),
+        ]
+        m.d.sync += self.start.valid.eq(pending & polarized & ~opened)
+
+        with m.If(~walking):
+            m.d.sync += [walking.eq(layer.valid), ahead.eq(layer.p.first_row)]
+        with m.Elif(advance):
+            m.d.sync += [ahead.eq(ahead + 1), pending.eq(1)]
+        with m.If(room):
+            m.d.sync += [
+                self.ready.eq(admit),
+                row.shift.eq(word.shift),
+                row.kind.eq(word.kind),
+                row.last.eq(word.last),
+                row.polarized.eq(polarized),
+                row.live.eq(current.live),
+                row.emit.eq(emit),
+                row.rewind.eq(current.rewind & word.last),
+            ]
+        with m.If(self.opened):
+            m.d.sync += opened.eq(1)
+        with m.If(self.emitted):
+            m.d.sync += emitting.eq(0)
+        with m.If(admit & emit):
+            m.d.sync += emitting.eq(1)
+        with m.If(admit & word.last):
+            m.d.sync += [walking.eq(0), pending.eq(0), opened.eq(0)]
+        m.d.comb += [self.row.eq(row), self.offset.eq(offset)]
+        return m
