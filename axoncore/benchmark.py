@@ -83,6 +83,7 @@ def bench(
     baud: int | None = None,
     streams: int | None = None,
     progress: Progress = silent,
+    **columns: Any,
 ) -> Benchmark:
     """Time a model, and check every result that comes back against the golden model.
 
@@ -94,7 +95,7 @@ def bench(
     if data is None:
         inputs = random_inputs(graph)
     else:
-        dataset = data_for(model, data)
+        dataset = data_for(model, data, False, progress, **columns)
         inputs = model.quantise(dataset.inputs.take(np.arange(min(len(dataset), 1000))))[0].values
 
     with target.connect(latency_s=BRIDGE_LATENCY_S) as link:

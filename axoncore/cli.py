@@ -3,6 +3,7 @@
 import signal
 import sys
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,34 @@ _baud = click.option("--baud", type=int, help="Of the serial link.  [default: th
 _port = click.option("--port", help="The path or USB serial number of one board among several.")
 _on_engine = click.option("--on", default="sim", metavar="TARGET", help=f"{_ENGINES}.")
 _streams = click.option("--streams", default=1, help="Sequences to interleave on the engine.")
+_COLUMNS: dict[str, dict[str, Any]] = {
+    "label": {"help": "The column of a CSV to predict."},
+    "sequence": {"help": "The column that names each row's sequence."},
+    "time": {"help": "The column that orders the rows, and shows gaps."},
+    "window": {"type": int, "metavar": "N", "help": "Cut windows of N rows."},
+    "stride": {"type": int, "metavar": "N", "help": "Rows from one window to the next; else 1."},
+    "gap": {"type": float, "metavar": "TIME", "help": "The longest step within a window."},
+    "decimal": {"metavar": "MARK", "help": "The decimal mark, if the file leaves it open."},
+    "ignore": {"multiple": True, "help": "Leave this column out."},
+    "number": {"multiple": True, "help": "Take this column as a number."},
+    "category": {"multiple": True, "help": "Take this column as categories."},
+}
+
+
+def _columns(command: Any) -> Any:
+    """The options that describe a CSV. The command gets those that were given as `columns`."""
+    training = command.__name__ == "train"
+    names = [name for name in _COLUMNS if training or name not in ("number", "category")]
+
+    @wraps(command)
+    def collect(**given: Any) -> None:
+        values = {name: given.pop(name) for name in names}
+        command(columns={k: v for k, v in values.items() if v not in (None, ())}, **given)
+
+    for name in reversed(names):
+        details: dict[str, Any] = {"metavar": "COLUMN", **_COLUMNS[name]}
+        click.option(f"--{name}", **details)(collect)
+    return collect
 
 
 class _Commands(click.Group):
@@ -48,7 +77,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Small stateful neural networks, bit-exact on cheap open FPGAs.
 
-    DATA is a .ts or .npz file, or one of japanese-vowels, basic-motions, radar, mode, iris,
+    DATA is a .csv, .ts or .npz file, or one of japanese-vowels, basic-motions, radar, mode, iris,
     circles, wine and breast-cancer, with :train or :test for one split. BOARD is a name that
     `axoncore boards` lists, or a .toml file that describes yours.
     """
@@ -76,6 +105,7 @@ def demo(output: Path, as_json: bool) -> None:
 @click.option("--seed", type=int, help="Seed of the weights, the batches and the held-out part.")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change any setting.")
 @click.option("-o", "--output", type=_PATH, required=True, help="The model file to write.")
+@_columns
 @_json
 def train(
     net: str,
@@ -84,6 +114,7 @@ def train(
     changes: tuple[str, ...],
     output: Path,
     as_json: bool,
+    columns: dict[str, Any],
     **named: Any,
 ) -> None:
     """Train and compile NET: polarized, rnn or mlp."""
@@ -102,7 +133,7 @@ def train(
         raise SettingsError(f"'{output}' is the data; write the model somewhere else.")
 
     with console.progress() as progress:
-        model = train_with(make_settings(net, settings), data, test, progress)
+        model = train_with(make_settings(net, settings), data, test, progress, **columns)
     model.save(output)
     for board, fit in fit_on_boards(model).items():
         if not fit.fits:
@@ -110,6 +141,8 @@ def train(
     summary = {"model": str(output), "parameters": model.network.parameters}
     summary |= {"weight_bits": model.calibration.weight_bits, **model.training}
     console.show(summary, reports.training_rows(model) | {"Model": str(output)}, as_json)
+    if not as_json:
+        reports.show_classes(model.training)
 
 
 @main.command()
@@ -119,30 +152,33 @@ def train(
 @click.option("--raw", is_flag=True, help="Add the outputs, in real units.")
 @_board
 @_streams
-def predict(model_file: Path, data: str, raw: bool, streams: int, **target: Any) -> None:
-    """Print a class for each sample or sequence, as CSV.
+@_columns
+def predict(
+    model_file: Path, data: str, raw: bool, streams: int, columns: dict[str, Any], **target: Any
+) -> None:
+    """Print a class or a value for each sample, sequence or window, as CSV.
 
-    With - for DATA, each line of stdin is one step of a single stream, and is answered at once.
+    With - for DATA, each line of stdin is answered at once.
     """
-    model = axoncore.load(model_file)
+    model, writer = axoncore.load(model_file), console.PredictionWriter(raw)
     if data != "-":
         with console.progress() as progress:
-            result = axoncore.predict(model, data, streams=streams, progress=progress, **target)
-        console.PredictionWriter(model, raw).write(result)
+            options = target | columns
+            result = axoncore.predict(model, data, streams=streams, progress=progress, **options)
+        writer.write(result)
         reports.warn_of_saturation(result.clipped_inputs, result.saturations)
         return
 
     if streams != 1:
         raise SettingsError("stdin is a single stream; leave out --streams.")
-    from .data.lines import read_steps
+    from .live import answer
 
     clipped = saturations = 0
     lines = click.open_file("-", encoding="utf-8-sig", errors="replace")
     with axoncore.Stream(model, **target) as stream:
-        writer = console.PredictionWriter(model, raw)
         try:
-            for step in read_steps(lines, model.network.inputs):
-                writer.write(result := stream.feed(step))
+            for result in answer(stream, lines, **columns):
+                writer.write(result)
                 clipped += result.clipped_inputs
                 saturations += result.saturations
         finally:
@@ -160,6 +196,7 @@ def predict(model_file: Path, data: str, raw: bool, streams: int, **target: Any)
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the first random network.")
 @_board
 @_streams
+@_columns
 @_json
 def verify(
     model_file: Path | None,
@@ -169,14 +206,15 @@ def verify(
     limit: int | None,
     streams: int,
     as_json: bool,
+    columns: dict[str, Any],
     **options: Any,
 ) -> None:
     """Compare an engine with the golden model; exit 1 if they differ."""
     with console.progress() as progress:
-        if networks is not None and model_file is None and limit is None and streams == 1:
+        if networks is not None and not (model_file or columns) and limit is None and streams == 1:
             result = axoncore.verify_random(networks, seed=seed, progress=progress, **options)
         elif networks is None and model_file and data and not seed:
-            options |= {"limit": limit, "streams": streams}
+            options |= {"limit": limit, "streams": streams, **columns}
             result = axoncore.verify(axoncore.load(model_file), data, progress=progress, **options)
         else:
             raise SettingsError(
@@ -184,6 +222,8 @@ def verify(
                 "or else --random N, which may have --seed."
             )
     console.show(result, reports.verification_rows(result), as_json)
+    if not as_json:
+        reports.show_classes(vars(result))
     sys.exit(int(result.mismatches > 0))
 
 
@@ -196,6 +236,7 @@ def verify(
 @click.option("--plot", type=_PATH, help="Draw the result into this .png, .svg or .pdf file.")
 @_board
 @_baud
+@_columns
 @_json
 def bench(
     model_file: Path | None,
@@ -204,6 +245,7 @@ def bench(
     suite: bool,
     plot: Path | None,
     as_json: bool,
+    columns: dict[str, Any],
     **target: Any,
 ) -> None:
     """Measure speed on the chip and through the link."""
@@ -217,7 +259,8 @@ def bench(
     with console.progress() as progress:
         if model_file:
             model = axoncore.load(model_file)
-            result = axoncore.bench(model, data, streams=streams, progress=progress, **target)
+            options = target | columns
+            result = axoncore.bench(model, data, streams=streams, progress=progress, **options)
         else:
             result = axoncore.bench_suite(progress=progress, **target)
     if suite and not as_json:
@@ -231,11 +274,14 @@ def bench(
 @main.command()
 @click.argument("model_file", metavar="MODEL", type=_PATH)
 @click.argument("data", required=False)
+@_columns
 @_json
-def inspect(model_file: Path, data: str | None, as_json: bool) -> None:
+def inspect(model_file: Path, data: str | None, as_json: bool, columns: dict[str, Any]) -> None:
     """Show formats, ranges, saturation and the fit on each board."""
+    from .targets import data_for
+
     model = axoncore.load(model_file)
-    result = axoncore.inspect(model, data)
+    result = axoncore.inspect(model, data and data_for(model, data, **columns))
     if as_json:
         console.show(result, {}, as_json)
     else:

@@ -1,12 +1,14 @@
 """What the command line prints: results on stdout, progress and messages on stderr."""
 
 import csv
+import io
 import logging
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,12 +19,12 @@ from rich.table import Table
 from .model.progress import Progress, log
 
 if TYPE_CHECKING:
-    from .model.model import Model
     from .prediction import Prediction
 
 Rows = dict[str, str]
 
 _QUIET_S = 5  # between progress lines, when stderr is not a terminal
+_BLOCK_ROWS = 1 << 14
 
 
 class _Messages(logging.Handler):
@@ -75,7 +77,7 @@ def show(result: Any, rows: Rows, as_json: bool) -> None:
         print(f"{name:{width}}  {text}")
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def table(headings: Sequence[str], rows: Sequence[Sequence[Any]], width: int = 120) -> None:
     def text(cell: Any) -> str:
         if isinstance(cell, int | float):
             return f"{cell:,}" if isinstance(cell, int) else f"{cell:.3g}"
@@ -85,31 +87,40 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*map(text, row))
     print()
-    Console(markup=False, highlight=False, width=120).print(table)
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
 class PredictionWriter:
-    """CSV on stdout."""
+    """CSV on stdout. The header comes with the first result."""
 
-    def __init__(self, model: "Model", raw: bool) -> None:
-        self._raw = raw
-        self._writer = csv.writer(sys.stdout, lineterminator="\n")
-        self._cells = {label: _as_text(label) for label in model.labels}
-        outputs = [f"out_{k}" for k in range(len(model.labels))] if raw else []
-        self._writer.writerow(["prediction", *outputs])
+    def __init__(self, raw: bool) -> None:
+        self._raw, self._started = raw, False
 
     def write(self, result: "Prediction") -> None:
-        cells = (self._cells[label] for label in result.labels.tolist())
+        columns = {"prediction": result.labels, **result.origin}
         if self._raw:
-            pairs = zip(cells, result.outputs, strict=True)
-            self._writer.writerows([cell, *outputs.tolist()] for cell, outputs in pairs)
-        else:
-            self._writer.writerows([cell] for cell in cells)
+            columns |= {f"out_{k}": column for k, column in enumerate(result.outputs.T)}
+        blocks = (
+            zip(
+                *(_cells(column[at : at + _BLOCK_ROWS]) for column in columns.values()), strict=True
+            )
+            for at in range(0, len(result.labels), _BLOCK_ROWS)
+        )
+        header = [] if self._started else [[list(map(_as_text, columns))]]
+        for rows in chain(header, blocks):
+            # One write for many rows, since stdout may be unbuffered.
+            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+            sys.stdout.write(text.getvalue())
+        self._started = True
         sys.stdout.flush()
 
 
-def _as_text(label: str | int) -> str:
-    """A spreadsheet would run a label that looks like a formula; a leading quote stops it."""
-    text = str(label)
-    harmless = re.fullmatch(r"[-+]?\d*\.?\d*", text)
-    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) and not harmless else text
+def _cells(column: Any) -> Iterable[Any]:
+    return column.tolist() if column.dtype.kind in "iuf" else map(_as_text, column.tolist())
+
+
+def _as_text(text: str) -> str:
+    """A spreadsheet would run text that looks like a formula; a leading quote stops it."""
+    if not text.lstrip().startswith(("=", "+", "-", "@")):
+        return text
+    return text if re.fullmatch(r"[-+][\d.,]*(\d[eE][-+]?\d+)?", text) else f"'{text}"

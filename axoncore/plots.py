@@ -24,11 +24,11 @@ def plot_paths(model: Model, data: Any, path: str | Path) -> None:
 
     p stays on the unit circle, so the angle shows p and the radius shows time.
     """
-    dataset = data_for(model, data)
+    dataset = data_for(model, data, labelled=True)
     layer = next((k for k, x in enumerate(model.network.layers) if x.polarized), None)
     if layer is None:
         raise SettingsError("The model has no polarized layer, so there is no p to plot.")
-    if dataset.y is None:
+    if dataset.y is None or model.target:
         raise DataError("The data has no class labels to group the paths by.")
     inputs, _ = model.quantise(dataset.inputs)
     angles = np.zeros(len(inputs.values))

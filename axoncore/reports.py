@@ -1,6 +1,7 @@
 """Each command's result, as rows and tables for a person to read."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from .console import Rows, show, table
 from .model.progress import log
@@ -15,15 +16,13 @@ if TYPE_CHECKING:
     from .suite import Suite
     from .verification import Verification
 
+_MATRIX_CLASSES = 30  # more are too wide to read
+
 
 def _place(result: "Benchmark | Suite | Verification") -> str:
     if result.measured_on == "board":
         return f"a board, on {result.target}"
     return f"a simulation, not a board: {result.target}"
-
-
-def _share(value: float | None) -> str:
-    return "not measured" if value is None else f"{value:.2%}"
 
 
 def _shape(model: "Model") -> str:
@@ -37,12 +36,36 @@ def _shape(model: "Model") -> str:
 
 def training_rows(model: "Model") -> Rows:
     record = model.training
-    return {
-        "Network": _shape(model),
-        "Integer accuracy": f"{_share(record['accuracy'])} on {record['test_samples']:,} held out",
-        "Float accuracy": _share(record["float_accuracy"]),
-        "Agreement with float": _share(record["float_agreement"]),
-    }
+    held_out = f" on {record['test_samples']:,} held out"
+    scores = _score_rows(record, held_out) or {"Scores": "not measured: nothing was held out"}
+    return {"Network": _shape(model)} | scores
+
+
+def _score_rows(scores: Mapping[str, Any], scope: str = "") -> Rows:
+    rows = {}
+    for name, prefix, suffix in (("Integer", "", scope), ("Float", "float_", "")):
+        if (accuracy := scores.get(f"{prefix}accuracy")) is not None:
+            rows[f"{name} accuracy"] = f"{accuracy:.2%}{suffix}"
+        if (rmse := scores.get(f"{prefix}rmse")) is not None:
+            r2 = "" if (r2 := scores[f"{prefix}r2"]) is None else f", R2 {r2:.4f}"
+            rows[f"{name} error"] = f"RMSE {rmse:.5g}, MAE {scores[f'{prefix}mae']:.5g}{r2}{suffix}"
+    if (agreement := scores.get("float_agreement")) is not None:
+        rows["Agreement with float"] = f"{agreement:.2%}"
+    if (difference := scores.get("float_difference")) is not None:
+        rows["Difference from float"] = f"{difference:.2%} of the target's deviation, RMS"
+    return rows
+
+
+def show_classes(scores: Mapping[str, Any]) -> None:
+    """Each class's recall, beside its row of the confusion matrix."""
+    if not (recall := scores["recall"]):
+        return
+    rows = [[name, share if share is None else f"{share:.1%}"] for name, share in recall.items()]
+    headings = ["class", "recall"]
+    if len(recall) <= _MATRIX_CLASSES:
+        headings += ["confusion: predicted as", *recall]
+        rows = [[*row, "", *counts] for row, counts in zip(rows, scores["confusion"], strict=True)]
+    table(headings, rows, width=sum(len(name) + 12 for name in [*headings, *recall]))
 
 
 def verification_rows(result: "Verification") -> Rows:
@@ -53,10 +76,7 @@ def verification_rows(result: "Verification") -> Rows:
     }
     if result.first_difference:
         rows["First difference"] = str(result.first_difference)
-    if result.accuracy is not None:
-        rows["Integer accuracy"] = _share(result.accuracy)
-    if result.float_agreement is not None:
-        rows["Agreement with float"] = _share(result.float_agreement)
+    rows |= _score_rows(vars(result))
     return rows | {"Saturated": _saturated(result.clipped_inputs, result.saturations)}
 
 
@@ -190,7 +210,12 @@ def finding_rows(findings: "list[Finding]") -> Rows:
 
 
 def show_inspection(model: "Model", result: "Inspection") -> None:
-    rows = {"Network": _shape(model), "Labels": ", ".join(map(str, result.labels))}
+    labels = ", ".join(map(str, result.labels))
+    rows = {"Network": _shape(model), "Target" if model.target else "Labels": labels}
+    if schema := model.schema:
+        for role in ("sequence", "time", "window", *["stride", "gap"] * bool(schema.window)):
+            if (value := getattr(schema, role)) is not None:
+                rows[role.title()] = f"{value:g}" if role == "gap" else str(value)
     if result.clipped_inputs is None:
         rows["Saturated"] = "give DATA to count what saturates on it"
     else:
@@ -215,8 +240,9 @@ def show_inspection(model: "Model", result: "Inspection") -> None:
         ],
     )
     clipped = result.clipped_by_feature
+    names: Any = schema.inputs if schema else range(model.network.inputs)
     ranges = [
-        [index, f"{low:.6g}", f"{high:.6g}", clipped and clipped[index]]
+        [names[index], f"{low:.6g}", f"{high:.6g}", clipped and clipped[index]]
         for index, (low, high) in enumerate(result.input_ranges)
     ]
     table(["feature", "lowest", "highest", "saturated"], ranges)

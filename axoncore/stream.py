@@ -8,16 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from .boards.board import BoardLike
-from .data.dataset import as_numbers, from_arrays
+from .data.dataset import as_numbers, check_features, from_arrays
+from .data.features import encode
+from .data.table import from_frame, is_frame
 from .model import formats as f
 from .model.errors import DataError
 from .model.formats import Floats
 from .model.graph import Registers
 from .model.model import Model
 from .model.network import Layer, LayerState, initial_state
+from .model.progress import log
 from .model.reference import Reference
 from .prediction import Prediction
-from .targets import check_features, open_runner
+from .targets import open_runner
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +55,14 @@ class Stream:
         self._resources.close()
 
     def feed(self, x: Any) -> Prediction:
-        """Advance by one step, or by steps by features, and classify the stream after each.
+        """Advance by one step, or by steps by features, and answer after each.
 
-        A model that was trained on a table classifies each row by itself, as it did there.
+        A model that was trained on a table answers each row by itself, as it did there. A
+        DataFrame's columns are matched by name, if the model has names from a table.
         """
         model, runner = self.model, self._runner
+        if is_frame(x) and model.schema and model.schema.label:
+            x = encode(from_frame(x), model.schema.features)
         steps = np.atleast_2d(as_numbers(x, "The piece"))
         if steps.ndim != 2:
             raise DataError(f"The piece has shape {steps.shape}; it must be steps by features.")
@@ -74,6 +80,11 @@ class Stream:
             totals = np.cumsum(np.vstack([self._total, sums]), axis=0)[1:]
             sums = totals / (self._steps + 1 + np.arange(len(steps)))[:, None]
             self._total = totals[-1]
+        window = model.schema and model.schema.window
+        if window and self._steps <= window < self._steps + len(steps):
+            log.warning(
+                "The model learnt from windows of %d steps; reset it after as many.", window
+            )
         self._steps += len(steps)
         before, self._saturations = self._saturations, runner.saturations
         return Prediction.of(model, sums * self._output_step, clipped, self._saturations - before)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from .boards.board import BoardLike, boards_to_look_for, built_in_boards, find_board
-from .data import Dataset, load_data
+from .data import Dataset, Expected, load_like
 from .device import Device
 from .link import Link
-from .model.errors import DataError, LinkError, SettingsError
+from .model.errors import LinkError, SettingsError
 from .model.golden import Golden
 from .model.graph import Graph
 from .model.layout import check_streams, lay_out
@@ -79,33 +79,11 @@ class Target:
             yield link
 
 
-def data_for(model: Model, data: Any) -> Dataset:
-    dataset = load_data(data)
-    check_shape(dataset, model.network.inputs, model.sequential, "The data")
-    return dataset
-
-
-def check_shape(data: Dataset, features: int, sequential: bool, name: str) -> None:
-    """Refuse data that is not shaped as a model's training data was."""
-    check_features(data.inputs.features, features, name)
-    if sequential and not data.sequential:
-        raise DataError(
-            f"{name} is a table with no time axis, but the model classifies sequences; give "
-            "samples by time by features (for one sequence x, that is x[None])."
-        )
-    if not sequential and data.inputs.longest > 1:
-        raise DataError(
-            f"{name} has a time axis, but the model classifies the rows of a table; "
-            "give samples by features."
-        )
-
-
-def check_features(found: int, wanted: int, name: str) -> None:
-    if found != wanted:
-        raise DataError(
-            f"{name} has {found} features but the model takes {wanted}; "
-            "give the same features as in training, in the last axis."
-        )
+def data_for(
+    model: Model, data: Any, labelled: bool = False, progress: Progress = silent, **columns: Any
+) -> Dataset:
+    expected = Expected(model.scaling.mean, model.sequential, model.task, model.schema)
+    return load_like(expected, data, labelled, progress, **columns)
 
 
 @contextmanager

@@ -1,23 +1,27 @@
 """Train a preset on data, compile it and score it."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from .data import load_data, load_splits
+from .data import Dataset, training_splits
+from .data.options import NAMES
+from .data.table import listed
 from .model.compiler import polarization_constants
 from .model.errors import DataError
 from .model.model import Model, Scaling
 from .model.progress import Progress, log, silent
 from .model.settings import Settings, make_settings
-from .prediction import accuracy, predict
-from .targets import check_shape
+from .prediction import predict
+from .scores import Scores, score
 
 MAX_CLASSES = 4096
 MAX_LOSS = 0.02
 """Of held-out accuracy to fixed point, beyond which training says so."""
+# Of an input that is 0 or 1. Its own deviation would make a rare category's 1 enormous.
+_CATEGORY_DEVIATION = 0.5
 
 
 def train(
@@ -27,35 +31,25 @@ def train(
 
     `data` and `test` are whatever `load_data` takes. The scores in `Model.training` come from
     `test`, else from a built-in data set's test split, else from a held-out fifth of `data`.
+    A table's columns are named as for `load_data`.
     """
     if "y" in settings:
         raise DataError("Labels go with the data: give load_data(x, y) in place of x.")
-    return train_with(make_settings(net, settings), data, test, progress)
+    columns = {name: settings.pop(name) for name in NAMES if name in settings}
+    return train_with(make_settings(net, settings), data, test, progress, **columns)
 
 
-def train_with(settings: Settings, data: Any, test: Any, progress: Progress) -> Model:
+def train_with(
+    settings: Settings, data: Any, test: Any, progress: Progress, **columns: Any
+) -> Model:
     if settings.polarized:
         polarization_constants(settings.eta, settings.mu)  # refuse now, not after training
-    training, held_out = load_splits(data)
-    if training.y is None:
-        raise DataError("The data has no class labels to train on; add them as y.")
-    classes = len(np.unique(training.y))
-    if not 2 <= classes <= MAX_CLASSES:
-        raise DataError(f"Training needs 2 to {MAX_CLASSES} classes, and the data has {classes}.")
-    if test is not None:
-        held_out = load_data(test)
-        check_shape(held_out, training.inputs.features, training.sequential, "The test data")
-        if held_out.y is None:
-            raise DataError("The test data has no class labels to score against; add them as y.")
-    elif held_out is None:
-        training, held_out = training.split(settings.seed)
-        log.info("Holding out %d %ss to score the model", len(held_out), held_out.noun)
-    assert training.y is not None
-    settings = settings.for_data(training.inputs)
-    labels, targets = np.unique(training.y, return_inverse=True)
-    scaling = Scaling.fit(training.inputs.values)
-    if len(constant := np.flatnonzero(np.ptp(training.inputs.values, axis=0) == 0)):
-        log.warning("Ignoring features that never vary: %s", ", ".join(map(str, constant)))
+    training, held_out = training_splits(
+        data, test, settings.task, settings.seed, progress, **columns
+    )
+    labels, targets, target = _targets(training, say_why=settings.task == "auto")
+    settings = msgspec.structs.replace(settings, task=training.task).for_data(training.inputs)
+    scaling = _scaling(training)
     if (settings.recurrent or settings.polarized) and training.inputs.longest == 1:
         log.warning(
             "Each sample is a single step, so the network's memory does nothing. If the columns "
@@ -65,35 +59,77 @@ def train_with(settings: Settings, data: Any, test: Any, progress: Progress) -> 
     from .model.training import fit
 
     model = Model.compile(
-        fit(settings, scaling(training.inputs), targets, classes, progress),
+        fit(settings, scaling(training.inputs), targets, len(labels), progress),
         scaling,
         training.inputs,
         weight_bits=None if settings.weight_bits == "auto" else settings.weight_bits,
         progress=progress,
-        labels=tuple(labels.tolist()),
+        labels=labels,
+        target=target,
+        schema=training.schema,
         sequential=training.sequential,
     )
-    record: dict[str, Any] = {
+    record = {
         "settings": msgspec.json.decode(msgspec.json.encode(settings)),
+        "task": model.task,
         "samples": len(training),
         "test_samples": len(held_out),
+        **training.notes,
+        **asdict(_held_out_scores(model, held_out, progress) if len(held_out) else Scores()),
     }
-    record |= dict.fromkeys(("accuracy", "float_accuracy", "float_agreement"))
-    if len(held_out):
-        integer, real = (
-            predict(model, held_out, on=on, progress=progress) for on in ("golden", "float")
+    return replace(model, training=record)
+
+
+def _targets(data: Dataset, say_why: bool) -> tuple[tuple[Any, ...], Any, Scaling | None]:
+    """The name of each output, what `fit` is to aim for, and for regression its scale."""
+    assert data.y is not None
+    labels, classes = np.unique(data.y, return_inverse=True)
+    if data.task == "regression":
+        if len(labels) < 2:
+            raise DataError(f"The target is always {labels[0]:g}, so there is nothing to learn.")
+        if say_why:
+            log.info(
+                "Regression, on %d different values; --set task=classification makes them classes",
+                len(labels),
+            )
+        target = Scaling.fit(data.y[:, None])
+        return ((data.schema and data.schema.label) or "y",), target.apply(data.y[:, None]), target
+    if not 2 <= len(labels) <= MAX_CLASSES:
+        raise DataError(
+            f"Training needs 2 to {MAX_CLASSES} classes, and the data has {len(labels)}."
         )
+    if say_why and data.y.dtype.kind == "i" and len(labels) > 2:
+        log.info(
+            "Classification, of %d classes; --set task=regression makes them amounts", len(labels)
+        )
+    if len(lone := labels[np.bincount(classes) == 1]):
+        log.warning("Only one %s to learn from for class %s.", data.noun, listed(lone))
+    return tuple(labels.tolist()), classes, None
+
+
+def _scaling(data: Dataset) -> Scaling:
+    scaling = Scaling.fit(data.inputs.values)
+    if len(constant := np.flatnonzero(np.ptp(data.inputs.values, axis=0) == 0)):
+        log.warning("Ignoring features that never vary: %s", ", ".join(map(str, constant)))
+    if data.schema:
+        one_hot = [bool(each.categories) for each in data.schema.features for _ in each.inputs]
+        scaling.deviation[one_hot] = _CATEGORY_DEVIATION
+    return scaling
+
+
+def _held_out_scores(model: Model, data: Dataset, progress: Progress) -> Scores:
+    integer, real = (predict(model, data, on=on, progress=progress) for on in ("golden", "float"))
+    scores = score(model, integer, real, data.y)
+    if model.target:
+        loss, unit = (scores.float_r2 or 0) - (scores.r2 or 0), "R2"
+    else:
+        loss, unit = (scores.float_accuracy or 0) - (scores.accuracy or 0), "accuracy"
         if missed := sorted(set(map(str, model.labels)) - set(integer.labels.astype(str))):
             log.warning("Never predicted on the held-out data: class %s", ", ".join(missed))
-        record |= {
-            "accuracy": accuracy(model, integer, held_out),
-            "float_accuracy": accuracy(model, real, held_out),
-            "float_agreement": integer.agreement(real),
-        }
-        if (loss := record["float_accuracy"] - record["accuracy"]) > MAX_LOSS:
-            log.warning(
-                "Fixed point loses %.1f points of held-out accuracy, with %d input values clipped; "
-                "`axoncore inspect MODEL DATA` shows where.",
-                *(100 * loss, integer.clipped_inputs),
-            )
-    return replace(model, training=record)
+    if loss > MAX_LOSS:
+        log.warning(
+            "Fixed point loses %.1f points of held-out %s, with %d input values clipped; "
+            "`axoncore inspect MODEL DATA` shows where.",
+            *(100 * loss, unit, integer.clipped_inputs),
+        )
+    return scores

@@ -19,7 +19,8 @@ from .model.model import Model
 from .model.progress import Progress, silent
 from .model.random_graph import random_case
 from .model.sequences import Sequences
-from .prediction import Prediction, accuracy, predict
+from .prediction import Prediction, predict
+from .scores import Scores, score
 from .targets import Target, data_for
 
 _WATCHED_STEPS = 64  # in one exchange of a deep run
@@ -44,7 +45,9 @@ class Difference:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verification:
+class Verification(Scores):
+    """The scores are of the target's own results."""
+
     samples: int
     steps: int
     mismatches: int
@@ -52,9 +55,6 @@ class Verification:
     first_difference: Difference | None
     saturations: int
     clipped_inputs: int = 0
-    float_agreement: float | None = None
-    accuracy: float | None = None
-    """Like `float_agreement`, of the target's own decisions."""
     measured_on: str
     """`board` or `simulation`."""
     target: str
@@ -71,13 +71,15 @@ def verify(
     streams: int = 1,
     waveform: str | Path | None = None,
     progress: Progress = silent,
+    **columns: Any,
 ) -> Verification:
     """Compare the outputs of every step of the first `limit` samples.
 
     `deep` also compares each layer's activations, c, v and p after every step. `waveform` gets
     the step of the first difference as VCD, or else the very first step.
     """
-    target, graph, dataset = Target(on, board), model.compiled.graph, data_for(model, data)
+    target, graph = Target(on, board), model.compiled.graph
+    dataset = data_for(model, data, True, progress, **columns)
     if limit is not None:
         _check_count("limit", limit)
         dataset = dataset.take(np.arange(min(limit, len(dataset))))
@@ -90,13 +92,9 @@ def verify(
         _record(target, Path(waveform), graph, inputs, streams, result.first_difference)
 
     real = predict(model, dataset, on="float", progress=progress)
-    found = Prediction.of(model, inputs.pool(sums, model.network.readout == "mean"), 0, 0)
-    return replace(
-        result,
-        clipped_inputs=int(clipped.sum()),
-        float_agreement=found.agreement(real),
-        accuracy=accuracy(model, found, dataset),
-    )
+    outputs = inputs.pool(sums, model.network.readout == "mean") * model.compiled.output_step
+    scores = score(model, Prediction.of(model, outputs, 0, 0), real, dataset.y)
+    return replace(result, clipped_inputs=int(clipped.sum()), **vars(scores))
 
 
 def verify_random(

@@ -11,6 +11,7 @@ from .compiler import Calibration, Compiled, lower
 from .formats import Floats, Ints
 from .network import Network
 from .progress import Progress, silent
+from .schema import Schema
 from .sequences import Sequences
 
 _CACHED_VALUES = 1 << 15  # quantising in parts of this size keeps the temporaries in the cache
@@ -18,7 +19,7 @@ _CACHED_VALUES = 1 << 15  # quantising in parts of this size keeps the temporari
 
 @dataclass(frozen=True)
 class Scaling:
-    """Turns raw inputs into standard scores."""
+    """Turns raw values into standard scores."""
 
     mean: Floats
     deviation: Floats
@@ -36,7 +37,7 @@ class Scaling:
         return (values - self.mean) / self.deviation
 
     def __call__(self, inputs: Sequences) -> Sequences:
-        return Sequences(self.apply(inputs.values), inputs.lengths)
+        return inputs.holding(self.apply(inputs.values))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -45,9 +46,13 @@ class Model:
     scaling: Scaling
     calibration: Calibration
     labels: tuple[str, ...] | tuple[int, ...]
-    """The class of each output."""
+    """The class of each output, or for regression the name of the target."""
     sequential: bool
-    """Whether it classifies sequences, and not the rows of a table."""
+    """Whether it takes sequences, and not the rows of a table."""
+    target: Scaling | None = None
+    """For regression: the network's output is the target's standard score."""
+    schema: Schema | None = None
+    """The columns that it reads, if they have names."""
     training: dict[str, Any] = field(default_factory=dict)
     """The settings and scores of its training, for the record."""
     compiled: Compiled = field(init=False)
@@ -58,6 +63,10 @@ class Model:
     def __repr__(self) -> str:
         shape = "-".join(map(str, self.compiled.graph.widths))
         return f"<Model {shape}, {self.network.parameters} parameters>"
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.target else "classification"
 
     @classmethod
     def compile(
@@ -71,7 +80,10 @@ class Model:
         **details: Any,
     ) -> "Model":
         """Calibrate a float network on raw `inputs`. `details` are the remaining fields."""
-        calibration = calibrate(network, scaling(inputs), weight_bits, progress)
+        regression = details.get("target") is not None
+        calibration = calibrate(
+            network, scaling(inputs), weight_bits, progress, regression=regression
+        )
         return cls(network=network, scaling=scaling, calibration=calibration, **details)
 
     def quantise(self, inputs: Sequences) -> tuple[Sequences, Ints]:
@@ -85,7 +97,7 @@ class Model:
             part = slice(start, start + rows)
             values[part], count = self.compiled.quantise(self.scaling.apply(inputs.values[part]))
             clipped += count
-        return Sequences(values, inputs.lengths), clipped
+        return inputs.holding(values), clipped
 
     def save(self, path: str | Path) -> None:
         """Write the model file. An interrupted write leaves any earlier file as it was."""

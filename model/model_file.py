@@ -16,8 +16,9 @@ from .errors import ModelFileError
 from .formats import Floats
 from .model import Model, Scaling
 from .network import Layer, Network
+from .schema import Schema
 
-VERSION = 1
+VERSION = 2
 
 _LAYER_ARRAYS = ("weights", "bias", "recurrent_weights", "directions", "alpha")
 
@@ -37,6 +38,9 @@ class _Description(msgspec.Struct):
     labels: list[Any]
     sequential: bool
     training: dict[str, Any]
+    # Format 1 has classifiers alone, and no columns. These defaults migrate it.
+    task: Literal["classification", "regression"] = "classification"
+    schema: Schema | None = None
 
 
 def save(model: Model, path: Path) -> None:
@@ -48,6 +52,8 @@ def save(model: Model, path: Path) -> None:
         "readout.weights": network.readout_weights,
         "readout.bias": network.readout_bias,
     }
+    if model.target:
+        arrays |= {"target.mean": model.target.mean, "target.deviation": model.target.deviation}
     entries = []
     for index, layer in enumerate(network.layers):
         arrays |= {f"layers.{index}.{name}": getattr(layer, name) for name in _LAYER_ARRAYS}
@@ -69,6 +75,8 @@ def save(model: Model, path: Path) -> None:
             "labels": model.labels,
             "sequential": model.sequential,
             "training": model.training,
+            "task": model.task,
+            "schema": model.schema,
         }
     ).decode()
     metadata = {
@@ -118,10 +126,14 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
             activation=entry.activation,
             eta=entry.eta,
             mu=entry.mu,
+            reflectron=None,
             **{name: tensors.get(f"layers.{index}.{name}") for name in _LAYER_ARRAYS},
         )
         for index, entry in enumerate(entries)
     )
+    target = None
+    if description.task == "regression":
+        target = Scaling(tensors["target.mean"], tensors["target.deviation"])
     return Model(
         network=Network(
             layers=layers,
@@ -137,6 +149,8 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
         ),
         labels=tuple(description.labels),
         sequential=description.sequential,
+        target=target,
+        schema=description.schema,
         training=description.training,
     )
 

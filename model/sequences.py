@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import DataError
 from .formats import Ints
+
+MAX_VALUES = 1 << 28
+"""Of inputs that are in memory at once."""
+_PART_STEPS = 1 << 18
+
+
+def check_size(values: int, mend: str) -> None:
+    if values > MAX_VALUES:
+        raise DataError(f"The data makes {values:,} input values, over {MAX_VALUES:,}; {mend}.")
 
 
 @dataclass(frozen=True)
@@ -49,8 +59,17 @@ class Sequences:
 
     def take(self, indices: Ints) -> "Sequences":
         lengths = self.lengths[indices]
+        check_size(int(lengths.sum()) * self.features, "take fewer windows with a longer --stride")
         moved = self.starts[indices] - (np.cumsum(lengths) - lengths)
         return Sequences(self.values[np.arange(lengths.sum()) + np.repeat(moved, lengths)], lengths)
+
+    def holding(self, values: NDArray[Any]) -> "Sequences":
+        """The same sequences, with `values` in place of their own."""
+        return Sequences(values, self.lengths)
+
+    def parts(self) -> Iterator["Sequences"]:
+        """All the sequences in order, in parts that can be run."""
+        yield self
 
     def batches(self, size: int) -> Iterator[Iterator[Ints]]:
         """For each batch of sequences, the rows of `values` that each of its steps reads.
@@ -68,6 +87,28 @@ class Sequences:
         if mean:
             return np.add.reduceat(per_step, self.starts) / self.lengths[:, None]
         return per_step[self.starts + self.lengths - 1]
+
+
+@dataclass(frozen=True)
+class Windows(Sequences):
+    """Sequences that may share rows of `values`, which are held once.
+
+    What runs a network needs them end to end, as `take`, `holding` and `parts` give them.
+    """
+
+    offsets: Ints
+
+    @cached_property
+    def starts(self) -> Ints:
+        return self.offsets
+
+    def holding(self, values: NDArray[Any]) -> Sequences:
+        return Windows(values, self.lengths, self.offsets).take(np.arange(len(self)))
+
+    def parts(self) -> Iterator[Sequences]:
+        size = max(_PART_STEPS // self.longest, min(256, MAX_VALUES // self[0].size), 1)
+        for first in range(0, len(self), size):
+            yield self.take(np.arange(first, min(first + size, len(self))))
 
 
 def _steps(starts: Ints, lengths: Ints) -> Iterator[Ints]:

@@ -122,7 +122,7 @@ def test_labels_stay_text(cli, rng, label, cell):
         ("bench small --on ./small", "is not a serial port"),
         ("bench small --on ./ttyUSB9", "plug the board in"),
         ("verify small japanese-vowels --on board --waveform a.vcd", "needs a simulated board"),
-        ("train rnn --data flat.npz -o m", "no class labels"),
+        ("train rnn --data flat.npz -o m", "no labels"),
         ("train rnn --data iris --test wine -o m", "13 features but the model takes 4"),
         ("train rnn --data iris --set epochs -o m", "KEY=VALUE"),
         ("train rnn --data iris -o none/m", "a folder that exists"),

@@ -99,9 +99,8 @@ def test_npz_with_padding_capitals_and_byte_labels(tmp_path):
         ({"x": [[1j]]}, "complex"),
         ({"x": np.array([[1], None], object)}, "Python objects"),
         ({"x": [[1], [2]], "y": [0]}, "2 samples but labels of shape"),
-        ({"x": [[1], [2]], "y": [0, 0.5]}, "label 0.5 at sample 1"),
         ({"x": [[1], [2]], "y": [0, np.nan]}, "label nan at sample 1"),
-        ({"x": [[1], [2]], "y": [0, 1e19]}, "at sample 1"),
+        ({"x": [[1], [2]], "y": [0, np.inf]}, "at sample 1"),
         ({"x": np.zeros((2, 3, 1)), "lengths": [3, 4]}, "from 1 to 3"),
     ],
 )

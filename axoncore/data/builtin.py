@@ -2,13 +2,16 @@
 
 import importlib.util
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from axoncore.model.schema import Feature, Schema
+
 from .dataset import Dataset, from_arrays
-from .files import read_file
+from .files import read_ts
 
 Splits = tuple[Dataset, Dataset]
 
@@ -24,14 +27,17 @@ def archive_path(name: str, split: str) -> Path:
 
 
 def _archive(name: str) -> Splits:
-    return read_file(archive_path(name, "TRAIN")), read_file(archive_path(name, "TEST"))
+    return read_ts(archive_path(name, "TRAIN")), read_ts(archive_path(name, "TEST"))
 
 
 def _scikit_learn(name: str) -> Splits:
     import sklearn.datasets
 
     bunch = getattr(sklearn.datasets, f"load_{name}")()
-    return from_arrays(bunch.data, bunch.target_names[bunch.target]).split(seed=0)
+    data = from_arrays(bunch.data, bunch.target_names[bunch.target])
+    medians = np.median(data.split(seed=0)[0].inputs.values, axis=0).tolist()
+    schema = Schema(features=tuple(map(Feature, map(str, bunch.feature_names), medians)))
+    return replace(data, schema=schema).split(seed=0)
 
 
 def _circles() -> Splits:

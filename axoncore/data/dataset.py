@@ -1,6 +1,6 @@
 """Labelled or unlabelled data, and the checks that all of it passes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,16 +8,29 @@ from numpy.typing import NDArray
 
 from axoncore.model.errors import DataError
 from axoncore.model.formats import Floats, Ints
+from axoncore.model.schema import Schema
 from axoncore.model.sequences import Sequences
+
+from .holdout import SHARE, at_random, classes_of
+from .labels import are_whole
+from .options import Options
+from .table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     inputs: Sequences
     y: NDArray[Any] | None
-    """A class for each sequence, as integers or text."""
+    """For each sequence a class, as an integer or text, or a float to regress on."""
     sequential: bool
     """False for a table, whose rows are held as sequences of one step."""
+    schema: Schema | None = None
+    origin: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """Columns that say where in a table each sequence came from."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """What was done with a table's columns and rows, for the record."""
+    source: tuple[Table, Options] | None = None
+    """The table, which a model reads again by its own schema."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -27,7 +40,13 @@ class Dataset:
 
     @property
     def noun(self) -> str:
+        if self.schema and self.schema.window:
+            return "window"
         return "sequence" if self.sequential else "sample"
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.y is not None and self.y.dtype.kind == "f" else "classification"
 
     @property
     def x(self) -> Floats | list[Floats]:
@@ -36,17 +55,39 @@ class Dataset:
 
     def take(self, indices: Ints) -> "Dataset":
         y = None if self.y is None else self.y[indices]
-        return Dataset(self.inputs.take(indices), y, self.sequential)
+        origin = {name: column[indices] for name, column in self.origin.items()}
+        return replace(self, inputs=self.inputs.take(indices), y=y, origin=origin, source=None)
 
-    def split(self, seed: int, share: float = 0.2) -> tuple["Dataset", "Dataset"]:
+    def split(self, seed: int, share: float = SHARE) -> tuple["Dataset", "Dataset"]:
         """The rest, and `share` of each class held out. Every class stays in the rest."""
         assert self.y is not None
-        order = np.random.default_rng(seed).permutation(len(self))
-        held = np.zeros(len(self), bool)
-        for label in np.unique(self.y):
-            members = order[self.y[order] == label]
-            held[members[: round(share * len(members))]] = True
+        if self.noun == "window":
+            raise DataError("Windows overlap, so they cannot be split at random; give the table.")
+        held = at_random(classes_of(self.y), seed, share)
         return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held))
+
+
+def check_shape(data: Dataset, features: int, sequential: bool, name: str) -> None:
+    """Refuse data that is not shaped as a model's training data was."""
+    check_features(data.inputs.features, features, name)
+    if sequential and not data.sequential:
+        raise DataError(
+            f"{name} is a table with no time axis, but the model takes sequences; give "
+            "samples by time by features (for one sequence x, that is x[None])."
+        )
+    if not sequential and data.inputs.longest > 1:
+        raise DataError(
+            f"{name} has a time axis, but the model takes the rows of a table; "
+            "give samples by features."
+        )
+
+
+def check_features(found: int, wanted: int, name: str) -> None:
+    if found != wanted:
+        raise DataError(
+            f"{name} has {found} features but the model takes {wanted}; "
+            "give the same features as in training, in the last axis."
+        )
 
 
 def from_arrays(x: Any, y: Any = None, lengths: Any = None, *, name: str = "The data") -> Dataset:
@@ -126,15 +167,14 @@ def _labels(y: Any, count: int, name: str) -> NDArray[Any]:
         y = np.array(y.tolist())
     if y.shape not in ((count,), (count, 1)):
         raise DataError(
-            f"{name} has {count} samples but labels of shape {y.shape}; give one class for each."
+            f"{name} has {count} samples but labels of shape {y.shape}; give one label for each."
         )
     y = y.ravel()
     if y.dtype.kind not in "biuf":
         return np.strings.decode(y, "utf-8", "replace") if y.dtype.kind == "S" else y.astype(str)
-    whole = (np.abs(y, dtype=np.float64) < 1e18) & (y == np.floor(y, dtype=np.float64))
-    if not whole.all():
+    if not (finite := np.isfinite(y)).all():
         raise DataError(
-            f"{name} has the label {y[~whole][0]} at sample {whole.argmin()}; "
-            "labels name classes, so they must be text, or whole numbers below 1e18."
+            f"{name} has the label {y[~finite][0]} at sample {finite.argmin()}; "
+            "fill it in or drop its sample."
         )
-    return y.astype(np.int64)
+    return y.astype(np.int64 if are_whole(y.astype(np.float64)) else np.float64)

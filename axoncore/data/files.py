@@ -1,16 +1,22 @@
-"""Readers of `.npz` and UCR/UEA `.ts` files."""
+"""Readers of `.npz` and UCR/UEA `.ts` files, and the choice of a reader."""
 
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from axoncore.model.errors import DataError
 from axoncore.model.formats import Floats
+from axoncore.model.progress import Progress
+from axoncore.model.schema import Schema
 
 from .dataset import Dataset, from_arrays
+from .delimited import SUFFIXES, read_table
+from .options import Options
+from .table import Table
 
 MAX_BYTES = 2 << 30
 """Of a file, or of the arrays that a compressed one holds."""
@@ -18,12 +24,23 @@ MAX_BYTES = 2 << 30
 _STAMPED = re.compile(r"\(\s*(-?\d+(?:\.\d*)?)\s*,([^(),]*)\)")
 
 
-def read_file(path: Path) -> Dataset:
-    reader = {".npz": _read_npz, ".ts": _read_ts}.get(path.suffix.lower())
-    if reader is None:
-        raise DataError(f"'{path}' is not a .ts or .npz file, which are the kinds axoncore reads.")
+def read_file(
+    path: Path, options: Options, learnt: Schema | None, progress: Progress
+) -> Dataset | Table:
+    """`learnt` is what a model knows of a table's columns."""
+    reader = {".npz": _read_npz, ".ts": read_ts}.get(suffix := path.suffix.lower())
+    if reader is None and suffix not in SUFFIXES:
+        raise DataError(f"'{path}' is not a .csv, .ts or .npz file; save it as one of those.")
     _check_size(path, path.stat().st_size)
-    return reader(path)
+    try:
+        if reader:
+            return reader(path)
+        schema = options.over(learnt or Schema())
+        wanted = {*schema.needed, *options.columns}
+        own = schema if learnt and learnt.label else None
+        return read_table(path, wanted, own, options.decimal, progress)
+    except UnicodeDecodeError as error:
+        raise DataError(f"'{path}' is not UTF-8 text; save it as UTF-8.") from error
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -56,15 +73,12 @@ def _read_npz(path: Path) -> Dataset:
     return from_arrays(**arrays, name=f"'{path}'")
 
 
-def _read_ts(path: Path) -> Dataset:
+def read_ts(path: Path) -> Dataset:
     """A line is one sequence: commas between steps, colons between features, then the label."""
     header: dict[str, list[str]] = {}
-    sequences, labels = [], []
+    sequences, labels, targets = [], [], []
     with path.open(encoding="utf-8-sig") as file:
-        try:
-            lines = [(number, line.strip()) for number, line in enumerate(file, 1)]
-        except UnicodeDecodeError as error:
-            raise DataError(f"'{path}' is not UTF-8 text; save it as UTF-8.") from error
+        lines = [(number, line.strip()) for number, line in enumerate(file, 1)]
 
     def is_set(key: str) -> bool:
         return [word.lower() for word in header.get(key, [])[:1]] == ["true"]
@@ -81,7 +95,7 @@ def _read_ts(path: Path) -> Dataset:
         if is_set("@classlabel"):
             labels.append(_declared(columns.pop().strip(), header["@classlabel"][1:], where))
         elif is_set("@targetlabel"):
-            columns.pop()
+            targets.append(_sequence([columns.pop()], where)[0, 0])
         if is_set("@timestamps"):
             columns = _without_stamps(columns, where)
         sequences.append(_sequence(columns, where))
@@ -94,7 +108,8 @@ def _read_ts(path: Path) -> Dataset:
         raise DataError(f"'{path}' has no @data line, so it is not a UCR/UEA .ts file.")
     if not sequences:
         raise DataError(f"'{path}' has no sequences after @data.")
-    return from_arrays(sequences, labels or None, name=f"'{path}'")
+    data = from_arrays(sequences, labels or None, name=f"'{path}'")
+    return replace(data, y=np.array(targets)) if targets else data
 
 
 def _declared(label: str, declared: list[str], where: str) -> str:

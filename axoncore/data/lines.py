@@ -40,6 +40,11 @@ def read_steps(lines: Iterable[str], features: int) -> Iterator[Floats]:
         raise DataError(f"The input ended without a line of {features} numbers.")
 
 
+def is_step(line: str, features: int) -> bool:
+    cells = _cells(line, features)
+    return len(cells) == features and all(map(_is_number, cells))
+
+
 def _is_heading(cells: list[str], features: int) -> bool:
     """A first step with a mistake in it is not one, so that it is refused and not skipped."""
     if _NUMBER_START.match(next(filter(None, cells))):

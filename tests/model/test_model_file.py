@@ -32,6 +32,16 @@ def test_a_file_of_format_1_opens_whole():
     assert model.labels == ("left", "right", "über")
     assert model.calibration.weight_bits == (16, 16, 16)
     assert model.training["settings"]["mu"] == 0.5
+    assert (model.task, model.target, model.schema) == ("classification", None, None)
+
+
+def test_a_file_of_format_1_is_inspected_and_saved_again(cli):
+    model = axoncore.load(DATA / "format-1.axon")
+    model.save("again")
+    x = json.loads((DATA / "format-1.json").read_text())["x"]
+    before, after = (axoncore.predict(m, x).outputs for m in (model, axoncore.load("again")))
+    assert (before == after).all()
+    assert cli("inspect", "again").stdout == cli("inspect", DATA / "format-1.axon").stdout
 
 
 def test_damage_anywhere_is_refused(small_model_file, tmp_path, rng):
@@ -39,7 +49,7 @@ def test_damage_anywhere_is_refused(small_model_file, tmp_path, rng):
     variants = [whole[:size] for size in (0, 7, 100, len(whole) - 1)] + [whole + b"\0", b"a,b\n1,2"]
     for at in [*range(0, 2500, 7), *rng.integers(0, len(whole), 100)]:
         variants.append(whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :])
-    variants.append(whole.replace(b'"version":"1"', b'"version":"0"'))
+    variants.append(whole.replace(b'"version":"2"', b'"version":"0"'))
     for variant in variants:
         path.write_bytes(variant)
         with pytest.raises(ModelFileError, match=r"is damaged|format version"):
@@ -48,8 +58,8 @@ def test_damage_anywhere_is_refused(small_model_file, tmp_path, rng):
 
 def test_a_newer_format_says_to_upgrade(small_model_file, tmp_path):
     path = tmp_path / "newer.axon"
-    path.write_bytes(small_model_file.read_bytes().replace(b'"version":"1"', b'"version":"2"'))
-    with pytest.raises(ModelFileError, match=r"format version 2.*upgrade"):
+    path.write_bytes(small_model_file.read_bytes().replace(b'"version":"2"', b'"version":"3"'))
+    with pytest.raises(ModelFileError, match=r"format version 3.*upgrade"):
         axoncore.load(path)
 
 

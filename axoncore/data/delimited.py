@@ -1,0 +1,249 @@
+"""Read CSV as people save it: find the separator and the header, and leave out what is no data."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from axoncore.model.errors import DataError
+from axoncore.model.progress import Progress, log
+from axoncore.model.schema import Schema
+
+from .cells import TEXT, Cells, decimal_mark, is_empty, is_number, key, tidy
+from .table import Names, Table, check_names, column_names, counted, missing_columns
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+HEAD_LINES = 100
+"""The header must be among this many."""
+MAX_CELLS = 1 << 27
+MAX_LINE = 1 << 20
+
+_SEPARATORS = "\t;|, "  # in order of preference: a decimal comma looks like a separator too
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal)( ?:| \(.*\))?")
+_BLOCK_CELLS = 1 << 14
+_NUMBERED = re.compile(r"column\d+")
+
+Row = tuple[int, list[str]]
+"""A line's number, and its cells."""
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    names: list[str]
+    above: int
+    """The number of lines before the first row."""
+    matches: int
+    """Of the names that were looked for."""
+
+
+def find_header(head: Sequence[str], wanted: Collection[str]) -> Header:
+    """The line with most of the `wanted` names, or else the fullest above the first numbers.
+
+    Without either, the columns are named column1, column2...
+    """
+    wanted = [name for name in wanted if not _NUMBERED.fullmatch(name)]
+
+    def candidate(separator: str) -> tuple[int, float, int, str, list[Row], list[int]]:
+        rows = [(n, _split(line, separator)) for n, line in enumerate(head, 1)]
+        rows = [row for row in rows if _filled(row[1])]
+        widths = Counter(len(cells) for _, cells in rows)
+        count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
+        regular = count / 2 if separator == " " else count if width > 1 else count / 2 + 0.1
+        scores = [_matches(cells, wanted) for _, cells in rows]
+        return max(scores, default=0), regular, width, separator, rows, scores
+
+    matches, _, width, separator, rows, scores = max(
+        map(candidate, _SEPARATORS), key=lambda candidate: candidate[:2]
+    )
+    width = min(width, max((len(_trimmed(cells)) for _, cells in rows), default=0))
+    if matches:
+        options = [row for row, score in zip(rows, scores, strict=True) if score == matches]
+    else:
+        options = []
+        for number, cells in rows:
+            if 2 * _filled(cells) > width:
+                if any(map(is_number, cells)):
+                    if options:
+                        break
+                    return Header(
+                        separator, [f"column{k + 1}" for k in range(width)], number - 1, 0
+                    )
+                options.append((number, cells))
+    if not options:
+        return Header(separator, [], 0, 0)
+    number, cells = max(options, key=lambda row: len(set(map(tidy, row[1])) - {""}))
+    return Header(separator, list(column_names(_trimmed(cells))), number, matches)
+
+
+def names_in(line: str, wanted: Collection[str]) -> int:
+    """How many of the `wanted` names a line has."""
+    return max(_matches(_split(line, separator), wanted) for separator in _SEPARATORS)
+
+
+def _matches(cells: list[str], wanted: Collection[str]) -> int:
+    names = Names(column_names(cells) if wanted else ())
+    return sum(bool(names.matches(name)) for name in wanted)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line.strip(" \r\n")], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []  # the reader of the rows names the fault
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((k + 1 for k, cell in enumerate(cells) if cell.strip()), default=0)]
+
+
+@dataclass
+class Reader:
+    """Turns the lines below a header into tables. With a `schema`, of its columns alone."""
+
+    name: str
+    header: Header
+    schema: Schema | None
+    decimal: str | None
+    _kept: dict[str, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        names, schema = self.header.names, self.schema
+        if not names:
+            raise DataError(f"{self.name} has no table in its first {HEAD_LINES} lines.")
+        kept = names
+        if schema:
+            lookup = Names(names)
+            if missing := [name for name in schema.needed if not lookup.matches(name)]:
+                raise missing_columns(self.name, missing, names)
+            others = filter(None, [schema.label, schema.time, *schema.ids])
+            found = {lookup.find(name, self.name) for name in [*schema.needed, *others]}
+            kept = [name for name in names if name in found]
+        check_names(self.name, kept)
+        self._kept = {name: names.index(name) for name in kept}
+
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        """`lines` start at the top of the file."""
+        names, separator, end = self.header.names, self.header.separator, self.header.above
+        width, start, first = len(names), end, key(names[0])
+        lines = islice(lines, start, None)
+        if separator == " ":
+            lines = (line.strip(" \r\n") for line in lines)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                number, end = end + 1, start + reader.line_num
+                if len(cells) != width or not cells[0].strip():
+                    if not _filled(cells) or (len(cells) < width and cells[0].startswith("#")):
+                        continue
+                    if len(cells) < width or _filled(cells[width:]):
+                        raise self._misfit(number, cells)
+                    del cells[width:]
+                if cells[0].lower() == first and list(map(key, cells)) == list(map(key, names)):
+                    log.info("Skipping line %d, which repeats the header", number)
+                    continue
+                yield number, cells
+        except csv.Error as error:
+            raise DataError(
+                f"{self.name}, line {end + 1}, is not CSV ({error}); close its quotes, and double "
+                "any quote inside them."
+            ) from error
+
+    def _misfit(self, number: int, cells: list[str]) -> DataError:
+        width, separator = len(self.header.names), self.header.separator
+        mend = f"put quotes around any cell with a {separator!r} in it"
+        mend = "complete or remove the line" if len(cells) < width else mend
+        return DataError(
+            f"{self.name}, line {number}, has {counted(len(cells), 'cell')} where the table has "
+            f"{width} ('{tidy(separator.join(cells))[:40]}'); {mend}."
+        )
+
+    def is_units(self, row: Row, numeric: Iterable[str]) -> bool:
+        """Whether the first row names the units of the `numeric` columns."""
+        cells, lookup = row[1], Names(self._kept)
+        units = [cells[self._kept[found[0]]] for found in map(lookup.matches, numeric) if found]
+        units = [cell for cell in units if not is_empty(cell)]
+        # One word among other values is more likely a mistake in the data.
+        if not units or any(map(is_number, cells)) or len(units) == 1 < _filled(cells):
+            return False
+        log.info("Skipping line %d as a row of units", row[0])
+        return True
+
+    def is_total(self, row: Row, values: Iterable[str]) -> bool:
+        """Whether a row starts with a word such as Total, which is not among the `values`."""
+        word = key(next(filter(str.strip, row[1])))
+        if not _TOTAL.fullmatch(word) or word in map(key, values):
+            return False
+        log.info("Skipping line %d as a row of totals", row[0])
+        return True
+
+    def columns(self, rows: list[Row]) -> dict[str, Cells]:
+        columns = list(zip(*(cells for _, cells in rows), strict=True))
+        return {name: np.array(columns[index], TEXT) for name, index in self._kept.items()}
+
+    def find_decimal(self, rows: list[Row]) -> str | None:
+        """The mark that was given or seen, or else the one that the model's own file had."""
+        self.decimal = self.decimal or decimal_mark(cell for _, cells in rows for cell in cells)
+        marks = self.schema and self.schema.marks
+        return self.decimal or (marks[1] if marks and marks[0] == self.header.separator else None)
+
+
+def read_table(
+    path: Path,
+    wanted: Collection[str],
+    schema: Schema | None,
+    decimal: str | None,
+    progress: Progress,
+) -> Table:
+    """`wanted` are names that the header may have."""
+    name, size = f"'{path}'", path.stat().st_size
+    with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as file:
+        head = [file.readline(MAX_LINE) for _ in range(HEAD_LINES)]
+        if max(map(len, head)) == MAX_LINE:
+            raise DataError(f"{name} has a line of over a million characters; it is not a table.")
+        header = find_header(head, wanted)
+        reader = Reader(name, header, schema, decimal)
+        if titles := sum(map(bool, map(str.strip, head[: max(header.above - 1, 0)]))):
+            log.info("Skipping %s above the table", counted(titles, "line"))
+
+        rows = reader.rows(chain(filter(None, head), file))
+        height = max(_BLOCK_CELLS // len(header.names), 8)
+        block = list(islice(rows, height))
+        below = list(zip(*(cells for _, cells in block[1:20]), strict=True))
+        numeric = [n for n, c in zip(header.names, below, strict=False) if any(map(is_number, c))]
+        if block and reader.is_units(block[0], numeric):
+            del block[0]
+        decimal = reader.find_decimal(block)
+        parts: dict[str, list[Cells]] = {}
+        lines = []
+        while block:
+            following = list(islice(rows, height))
+            if not following and reader.is_total(block[-1], (c[0] for _, c in block[:-1])):
+                del block[-1]
+            if block:
+                for column, cells in reader.columns(block).items():
+                    parts.setdefault(column, []).append(cells)
+                lines.append(np.array([number for number, _ in block]))
+            if len(lines) * height * len(parts) > MAX_CELLS:
+                raise DataError(f"{name} has more than {MAX_CELLS:,} cells; split it up.")
+            progress("Reading", raw.tell(), size)
+            block = following
+    if not lines:
+        raise DataError(f"{name} has no rows below its header.")
+    return Table(
+        name=name,
+        columns={column: np.concatenate(parts.pop(column)) for column in list(parts)},
+        lines=np.concatenate(lines),
+        separator=header.separator,
+        decimal=decimal,
+    )

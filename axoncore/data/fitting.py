@@ -1,0 +1,169 @@
+"""Make training data of a table. All that is fitted, is fitted on the training part."""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from axoncore.model.errors import DataError, SettingsError
+from axoncore.model.formats import Floats, Ints
+from axoncore.model.progress import Progress, log
+from axoncore.model.schema import Schema
+
+from .dataset import Dataset
+from .features import Column, Kind, classify, fit_feature, named_as_time
+from .holdout import classes_of, hold_out
+from .labels import as_classes, find_label, known, read_labels
+from .matching import dataset_of, sample_labels
+from .options import Options
+from .samples import Samples, arrange
+from .table import Table, counted, listed
+from .times import are_dates, read_times
+
+_FEWEST_GROUPS = 5
+
+
+def fit_table(
+    table: Table, options: Options, task: str, seed: int | None, progress: Progress
+) -> tuple[Dataset, Dataset | None]:
+    """The training part, and with a `seed` a held-out part. Rows without a label are left out."""
+    schema, asked = _roles(table, options)
+    samples, schema = arrange(table, schema)
+    y, sorted_by_class = None, False
+    if schema.label:
+        y = sample_labels(read_labels(table, schema.label, task), samples, schema)
+        labelled = known(y)
+        if not labelled.any():
+            raise DataError(f"{table.name} has no labels in '{schema.label}'; name another column.")
+        if missing := int((~labelled).sum()):
+            first = table.place(samples.last_rows[labelled.argmin()])
+            log.warning(
+                "Leaving out %s with no label, from %s on.", counted(missing, "sample"), first
+            )
+        samples, y = samples.take(labelled), as_classes(y[labelled])
+        classes = classes_of(y)
+        sorted_by_class = 0 < np.count_nonzero(np.diff(classes)) == int(classes.max())
+
+    roles = {schema.label: "the label", schema.sequence: "the sequence", schema.time: "the time"}
+    columns: dict[str, Column] = {}
+    for done, name in enumerate(table.columns, 1):
+        if name not in roles:
+            columns[name] = classify(table, name, samples, asked.get(name), sorted_by_class)
+        progress("Reading the columns", done, len(table.columns))
+    if not any(column.kind in ("number", "category") for column in columns.values()):
+        # Such as the x of a curve.
+        columns = {
+            name: column._replace(kind="number") if column.kind == "counter" else column
+            for name, column in columns.items()
+        }
+
+    kept, held, notes = np.ones(len(samples), bool), None, {}
+    if seed is not None and y is not None:
+        times: Floats | Ints | None = samples.starts if schema.window else None
+        groups = _groups(columns, samples, schema)
+        if schema.time and not schema.sequential:
+            times, groups = read_times(table, schema.time, None)[0][samples.last_rows], {}
+        kept, held, notes["held_out"] = hold_out(samples, y, seed, groups, times)
+        if not kept.any():
+            raise DataError(
+                f"{table.name} is too short to hold out windows that share no row with the rest; "
+                "give a shorter --window, or --test."
+            )
+
+    rows = samples.order[samples.take(kept).covered()]
+    fitted = {name: fit_feature(name, column, rows) for name, column in columns.items()}
+    uses = {name: roles.get(name) or fitted[name][1] for name in table.columns}
+    for name, use in uses.items():
+        log.info("Column '%s': %s", name, use)
+    features = tuple(feature for feature, _ in fitted.values() if feature)
+    if not features:
+        raise DataError(
+            f"{table.name} has no column to learn from; name one with --number or --category."
+        )
+    if y is not None and y.dtype.kind != "f":
+        for feature in features:
+            _warn_of_copy(feature.name, columns[feature.name].values[samples.last_rows], classes)
+    schema = msgspec.structs.replace(
+        schema,
+        features=features,
+        ids=tuple(name for name, column in columns.items() if column.kind in ("id", "counter")),
+        marks=table.separator + table.decimal
+        if table.decimal and table.lines is not None
+        else None,
+    )
+    described = {feature.name for feature in features if not feature.categories}
+    whole = dataset_of(replace(table, warned=described), schema, samples, y)
+    whole = replace(whole, notes={"columns": uses, **notes})
+    if held is None:
+        return whole, None
+    return whole.take(np.flatnonzero(kept)), whole.take(np.flatnonzero(held))
+
+
+def require_label(table: Table, options: Options) -> None:
+    if not options.label and not find_label(table):
+        raise DataError(
+            f"Name the column of {table.name} to predict with --label; it has "
+            f"{listed(table.columns, 30)}."
+        )
+
+
+def _roles(table: Table, options: Options) -> tuple[Schema, dict[str, Kind]]:
+    """The columns that `options` name, as the table spells them."""
+    named = [table.require(name) for name in options.columns]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise SettingsError(f"The column '{twice[0]}' is given two roles; choose one.")
+    lists: dict[Kind, Any] = {"ignored": options.ignore, "number": options.number}
+    lists["category"] = options.category
+    asked = {table.require(name): kind for kind, names in lists.items() for name in names}
+    label, sequence, time = (
+        table.require(name) if name else None
+        for name in (options.label, options.sequence, options.time)
+    )
+    if not label and (found := find_label(table)) and found not in named:
+        log.info("Taking '%s' as the label; --label names another column", label := found)
+    if options.window and not time:
+        clocks = [n for n in table.columns if n not in (*named, label) and _is_clock(table, n)]
+        if len(clocks) == 1:
+            log.info("Taking '%s' as the time; --ignore it to keep the file's order", *clocks)
+            time = clocks[0]
+        elif clocks:
+            raise DataError(
+                f"{table.name} has times in {listed(clocks)}; name the one that shows gaps with "
+                "--time, or --ignore them."
+            )
+    return replace(options, label=label, sequence=sequence, time=time).over(Schema()), asked
+
+
+def _is_clock(table: Table, name: str) -> bool:
+    if are_dates(replace(table, columns={name: table.columns[name][:100]}).text(name)):
+        return True
+    # It may start again with each recording.
+    return named_as_time(name) and bool(np.mean(np.diff(table.parse(name).values) > 0) > 0.9)
+
+
+def _groups(columns: dict[str, Column], samples: Samples, schema: Schema) -> dict[str, Ints]:
+    """What must not be on both sides of the split: an id that repeats, or a recording."""
+    groups = {}
+    for name, column in columns.items():
+        if column.kind == "id":
+            members = column.values[samples.last_rows]
+            changes = np.diff(column.values[samples.order]) != 0
+            if schema.sequential and changes[np.diff(samples.recordings) == 0].any():
+                if not schema.sequence and len(column.names) < len(changes) / (schema.window or 1):
+                    log.warning("If '%s' names recordings, give it as --sequence.", name)
+            elif _FEWEST_GROUPS <= len(np.unique(members)) < len(members):
+                groups[name] = members
+    if schema.sequence:
+        groups[schema.sequence] = samples.recordings[samples.starts]
+    return groups
+
+
+def _warn_of_copy(name: str, values: NDArray[Any], classes: Ints) -> None:
+    of_class = np.zeros(classes.max() + 1)
+    of_class[classes] = values
+    if (of_class[classes] == values).all() and len(set(of_class)) == len(of_class) < len(
+        values
+    ) / 2:
+        log.warning("'%s' gives the label away; unless it is known beforehand, --ignore it.", name)

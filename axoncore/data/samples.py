@@ -1,0 +1,159 @@
+"""Which rows of a table make each sample: one row, a sequence, or a window."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from axoncore.model.errors import DataError
+from axoncore.model.formats import Floats, Ints
+from axoncore.model.progress import log
+from axoncore.model.schema import Schema
+
+from .cells import Cells, Mask, factorise, key, tidy
+from .table import Table, counted, listed
+from .times import read_times
+
+GAP = 1.5
+"""Times the usual step. So one missing row is a gap, and a clock that jitters makes none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    order: Ints
+    """The table's rows, by recording and then by time."""
+    recordings: Ints
+    """For each of those rows, in that order."""
+    starts: Ints
+    """Of each sample, in `order`."""
+    lengths: Ints
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def ends(self) -> Ints:
+        return self.starts + self.lengths
+
+    @property
+    def last_rows(self) -> Ints:
+        return self.order[self.ends - 1]
+
+    def take(self, chosen: Ints | Mask) -> "Samples":
+        return Samples(self.order, self.recordings, self.starts[chosen], self.lengths[chosen])
+
+    def covered(self) -> Mask:
+        """For each place in `order`, whether a sample has it."""
+        size = len(self.order) + 1
+        edges = np.bincount(self.starts, minlength=size) - np.bincount(self.ends, minlength=size)
+        return np.cumsum(edges)[:-1] > 0
+
+
+def arrange(table: Table, schema: Schema) -> tuple[Samples, Schema]:
+    """The samples, and `schema` with the gap and the order of dates that the table shows."""
+    count = len(table)
+    order, recordings = np.arange(count), np.zeros(count, np.int64)
+    if not schema.sequential:
+        return Samples(order, recordings, order, np.ones(count, np.int64)), schema
+
+    names: list[str] = []
+    if schema.sequence:
+        recordings, names = sequence_names(table, schema.sequence)
+    times = np.zeros(count)
+    if schema.time:
+        times, day_first = read_times(table, schema.time, schema.day_first)
+        schema = replace(schema, day_first=day_first)
+    order = np.lexsort((times, recordings))
+    recordings = recordings[order]
+    breaks = np.diff(recordings) != 0
+    if schema.time:
+        steps = np.diff(times[order])
+        if repeats := int(((steps == 0) & ~breaks).sum()):
+            hint = "" if schema.sequence else "; if they are several recordings, give --sequence"
+            log.warning(
+                "%s repeat the time of another, and stay in the file's order%s.",
+                *(counted(repeats, "row"), hint),
+            )
+        if schema.window:
+            schema = replace(schema, gap=_gap(steps[~breaks & (steps > 0)], schema))
+            if gaps := int((steps[~breaks] > (schema.gap or np.inf)).sum()):
+                log.info(
+                    "No window spans the %s of over %g in '%s'",
+                    *(counted(gaps, "gap"), schema.gap, schema.time),
+                )
+            breaks |= steps > (schema.gap or np.inf)
+
+    starts = np.flatnonzero(np.append(True, breaks))
+    runs = Samples(order, recordings, starts, np.diff(starts, append=count))
+    return (_windows(table, runs, schema, names) if schema.window else runs), schema
+
+
+def sequence_names(table: Table, column: str) -> tuple[Ints, list[str]]:
+    cells = table.text(column)
+    table.refuse(column, cells == "", "where its sequence's name should be; fill it in")
+    codes, spellings = factorise(cells)
+    merged, names = factorise(map(tidy, spellings))
+    if len(keys := {key(name): name for name in names}) < len(names):
+        odd = next(name for name in names if keys[key(name)] != name)
+        log.warning("Taking '%s' and '%s' for different sequences.", odd, keys[key(odd)])
+    return merged[codes], names
+
+
+def _gap(steps: Floats, schema: Schema) -> float | None:
+    if not len(steps):
+        return schema.gap
+    usual = float(np.median(steps))
+    if schema.features and schema.gap and usual > schema.gap:
+        log.warning("The usual step in '%s' is %g, longer than in training.", schema.time, usual)
+    return schema.gap or GAP * usual
+
+
+def _windows(table: Table, runs: Samples, schema: Schema, names: list[str]) -> Samples:
+    """Cut each unbroken run of rows, starting at its first."""
+    assert schema.window
+    if schema.window > (longest := runs.lengths.max()):
+        gaps = f", or allow steps in time of over {schema.gap:g} with --gap" if schema.gap else ""
+        raise DataError(
+            f"{table.name} has at most {counted(longest, 'row')} on end, and a window takes "
+            f"{schema.window:,}; give more rows{gaps}."
+        )
+    stride = min(schema.stride, len(table))
+    counts = np.maximum((runs.lengths - schema.window) // stride + 1, 0)
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    starts = np.repeat(runs.starts, counts) + within * stride
+    windows = Samples(runs.order, runs.recordings, starts, np.full(len(starts), schema.window))
+
+    if len(short := runs.take(counts == 0)):
+        places = [table.place(row) for row in runs.order[short.starts[:5]]]
+        if names:
+            owners = runs.recordings[short.starts[:5]]
+            places = [f"{listed([names[k]])} at {at}" for k, at in zip(owners, places, strict=True)]
+        warn_of_short_runs(len(short), places, schema.window)
+    if left := int((~windows.covered()).sum() - short.lengths.sum()):
+        log.info("The stride leaves %s in no window", counted(left, "row"))
+    return windows
+
+
+def warn_of_short_runs(count: int, places: list[str], window: int) -> None:
+    log.warning(
+        "No result for %s of rows shorter than the window of %d: %s%s.",
+        *(counted(count, "run"), window, ", ".join(places), "..." * (count > len(places))),
+    )
+
+
+def origin(table: Table, schema: Schema, first: Ints, last: Ints) -> dict[str, Cells]:
+    """Columns that say where samples came from, given their first and last rows."""
+    columns: dict[str, Cells] = {}
+    if not schema.sequential:
+        columns["row"] = last + table.first_row
+        copied = [name for name in (*schema.ids, schema.time) if name and table.find(name)]
+    else:
+        columns |= {"first_row": first + table.first_row, "last_row": last + table.first_row}
+        copied = [schema.sequence] if schema.sequence else []
+    for name in copied:
+        taken = name.lower() in (*columns, "prediction") or name.lower().startswith("out_")
+        columns[f"input_{name}" if taken else name] = table.text(name)[last]
+    if schema.sequential and schema.time:
+        times = table.text(schema.time)
+        columns |= {"first_time": times[first], "last_time": times[last]}
+    return columns

@@ -1,0 +1,163 @@
+"""A user's table, as named columns of cells that know where they came from."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from axoncore.model.errors import DataError
+from axoncore.model.formats import Floats, Ints
+
+from .cells import TEXT, Cells, Mask, Numbers, key, numbers, tidy
+
+MAX_COLUMNS = 4096
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    name: str
+    columns: dict[str, Cells]
+    """Text, or numbers if a DataFrame had them so."""
+    lines: Ints | None = None
+    """Of each row, in its file."""
+    first_row: int = 1
+    separator: str = ","
+    decimal: str | None = None
+    warned: set[str] = field(default_factory=set)
+    """The columns whose odd cells were mentioned. The rows of a live stream share it."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def find(self, name: str) -> str | None:
+        """This table's spelling of a column's name."""
+        return name if name in self.columns else Names(self.columns).find(name, self.name)
+
+    def require(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise missing_columns(self.name, [name], self.columns)
+        return found
+
+    def text(self, name: str) -> Cells:
+        cells = self.columns[self.require(name)]
+        if cells.dtype == TEXT:
+            return np.strings.strip(cells)
+        return np.where(np.isnan(cells), "", cells.astype(TEXT))
+
+    def parse(self, name: str) -> Numbers:
+        return numbers(self.columns[self.require(name)], self.decimal, self.separator != ";")
+
+    def numbers(self, name: str, mend: str = "", parsed: Numbers | None = None) -> Floats:
+        """NaN for an empty cell. Anything else that is no number is refused."""
+        values, stray, ambiguous = parsed or self.parse(name)
+        self.refuse(name, stray, f"which is not a finite number; correct or empty the cell{mend}")
+        self.refuse(
+            name,
+            ambiguous,
+            "whose mark may be a decimal one or stand between thousands; add a fourth decimal or "
+            "drop the mark, or name the decimal mark with --decimal",
+        )
+        return values
+
+    def refuse(self, name: str, wrong: Mask, why: str) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            cell = tidy(self.text(name)[row])
+            found = f"'{cell[:40]}'" if cell else "nothing"
+            raise DataError(f"{self.name}, {self.place(row)}, has {found} in '{name}', {why}.")
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+
+
+class Names:
+    """Finds a column in any letter case and punctuation, and with or without its (unit)."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._spellings: dict[tuple[int, str], list[str]] = {}
+        for name in names:
+            exact, folded, letters, bare = _spellings(name)
+            for entry in enumerate((exact, folded, letters, bare, letters)):
+                self._spellings.setdefault(entry, []).append(name)
+
+    def matches(self, name: str) -> list[str]:
+        # A unit may be left out on one side, but two units must agree.
+        exact, folded, letters, bare = _spellings(name)
+        entries = enumerate((exact, folded, letters, letters, bare))
+        return next((self._spellings[e] for e in entries if e[1] and e in self._spellings), [])
+
+    def find(self, name: str, table: str) -> str | None:
+        if len(found := self.matches(name)) > 1:
+            raise DataError(f"{table} has {len(found)} columns named '{name}'; rename all but one.")
+        return found[0] if found else None
+
+
+@lru_cache(4 * MAX_COLUMNS)
+def _spellings(name: str) -> tuple[str, str, str, str]:
+    folded = key(name)
+    letters, bare = (
+        re.sub(r"[\s_()\[\]]|(?<=\w)[-.](?=[^\W\d])", "", text)
+        for text in (folded, re.sub(r"[(\[][^(\[]*[)\]]$", "", folded))
+    )
+    return name, folded, letters, bare
+
+
+def column_names(cells: Iterable[Any]) -> Iterator[str]:
+    """A column without a name gets the one that pandas would give it."""
+    return (tidy(str(cell)) or f"Unnamed: {index}" for index, cell in enumerate(cells))
+
+
+def check_names(table: str, names: list[str]) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise DataError(f"{table} has more than {MAX_COLUMNS:,} columns; leave some out.")
+    lookup = Names(names)
+    for name in names:
+        lookup.find(name, table)
+
+
+def listed(names: Iterable[Any], most: int = 12) -> str:
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(f"'{str(name)[:40]}'" for name in names[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def missing_columns(table: str, missing: list[str], present: Iterable[str]) -> DataError:
+    return DataError(
+        f"{table} has no column {listed(missing)}, only {listed(present)}; add or rename it."
+    )
+
+
+def is_frame(source: Any) -> bool:
+    """A DataFrame with column names. One without them is just an array."""
+    pandas = sys.modules.get("pandas")
+    return (
+        pandas is not None
+        and isinstance(source, pandas.DataFrame)
+        and not isinstance(source.columns, pandas.RangeIndex)
+    )
+
+
+def from_frame(frame: Any) -> Table:
+    """An index that has a name or holds dates counts as a column."""
+    if frame.empty:
+        raise DataError("The DataFrame is empty.")
+    named = any(name is not None and name not in frame for name in frame.index.names)
+    if named or frame.index.dtype.kind == "M":
+        frame = frame.reset_index(allow_duplicates=True)
+    names = list(column_names(frame.columns))
+    check_names("The DataFrame", names)
+    columns = {}
+    for name, (_, column) in zip(names, frame.items(), strict=True):
+        if column.dtype.kind in "iuf":
+            columns[name] = column.to_numpy(np.float64 if column.hasnans else None)
+        else:
+            columns[name] = column.astype(str).where(column.notna(), "").to_numpy().astype(TEXT)
+    return Table(name="The DataFrame", columns=columns, decimal=".")

@@ -1,0 +1,160 @@
+"""Answer lines of text as they arrive."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .data.cells import is_number
+from .data.delimited import HEAD_LINES, Reader, find_header, names_in
+from .data.features import encode
+from .data.lines import is_step, read_steps
+from .data.options import Options
+from .data.samples import origin, sequence_names, warn_of_short_runs
+from .data.table import Table, listed
+from .data.times import read_times
+from .model.errors import DataError, SettingsError
+from .model.formats import Floats
+from .model.schema import Schema
+from .prediction import Prediction
+from .stream import State, Stream
+
+_NAME = "The input"
+
+
+def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Prediction]:
+    """Lines are a CSV with the model's columns, or else its inputs by position."""
+    model, options, lines = stream.model, Options.of(columns), iter(lines)
+    learnt = model.schema or Schema()
+    schema, head = options.over(learnt), []
+    if schema.features:
+        head = _head(lines, schema)
+        header, own_table = find_header(head, schema.needed), bool(learnt.label)
+        named = header.matches == len(schema.needed) or (own_table and header.matches)
+        plain = not schema.sequential and head and is_step(head[-1], model.network.inputs)
+        if named or (own_table and not plain):
+            if schema.sequential != model.sequential:
+                raise SettingsError(
+                    "The model takes single rows; leave out --sequence and --window."
+                )
+            reader = Reader(_NAME, header, schema, options.decimal)
+            tables = _tables(reader, chain(head, lines), schema, map(str, model.labels))
+            for result in (_follow if schema.sequential else _each_row)(stream, tables, schema):
+                yield result if own_table else replace(result, origin={})
+            return
+    if options.given:
+        raise SettingsError(f"--{next(iter(options.given))} needs a model that knows its columns.")
+    yield from map(stream.feed, read_steps(chain(head, lines), model.network.inputs))
+
+
+def _head(lines: Iterator[str], schema: Schema) -> list[str]:
+    """The lines up to the header, or up to the first that can only be data."""
+    head = []
+    for line in lines:
+        head.append(line)
+        cells = find_header([line], ()).names
+        is_data = cells[:1] == ["column1"] and len(cells) >= len(schema.features)
+        is_data &= len(cells) > 2 or is_number(line[:1]) or is_step(line, len(schema.inputs))
+        if (
+            is_data
+            or names_in(line, schema.needed) == len(schema.needed)
+            or len(head) == HEAD_LINES
+        ):
+            break
+    return head
+
+
+def _tables(
+    reader: Reader, lines: Iterable[str], schema: Schema, labels: Iterable[str]
+) -> Iterator[Table]:
+    """One for each row."""
+    values = [*labels, *(name for feature in schema.features for name in feature.categories)]
+    numeric = [feature.name for feature in schema.features if not feature.categories]
+    count, warned = 0, set[str]()
+    for row in reader.rows(lines):
+        if (not count and reader.is_units(row, numeric)) or reader.is_total(row, values):
+            continue
+        count += 1
+        yield Table(
+            name=_NAME,
+            columns=reader.columns([row]),
+            lines=np.array([row[0]]),
+            first_row=count,
+            separator=reader.header.separator,
+            decimal=reader.find_decimal([row]),
+            warned=warned,
+        )
+    if not count:
+        raise DataError(f"{_NAME} has no rows below its header.")
+
+
+def _origin(table: Table, schema: Schema) -> dict[str, Any]:
+    return origin(table, schema, *np.zeros((2, 1), np.int64))
+
+
+def _each_row(stream: Stream, tables: Iterable[Table], schema: Schema) -> Iterator[Prediction]:
+    for table in tables:
+        yield replace(stream.feed(encode(table, schema.features)), origin=_origin(table, schema))
+
+
+@dataclass
+class _Run:
+    """The rows of one sequence so far, or those since its last gap."""
+
+    place: str
+    recent: deque[tuple[Floats, dict[str, Any]]] = field(default_factory=deque)
+    """The inputs and origins of a window's rows, or else of the first row alone."""
+    rows: int = 0
+    time: float = -np.inf
+    state: State | None = None
+
+
+def _follow(stream: Stream, tables: Iterable[Table], schema: Schema) -> Iterator[Prediction]:
+    """An answer for each window, or without windows for each sequence as far as it has come."""
+    runs: dict[str, _Run] = {}
+    window, fresh, current, day_first = schema.window, stream.state, None, schema.day_first
+
+    def end(run: _Run) -> None:
+        if window and run.rows < window:
+            warn_of_short_runs(1, [run.place], window)
+
+    for table in tables:
+        name = sequence_names(table, schema.sequence)[1][0] if schema.sequence else ""
+        run, time = runs.get(name), 0.0
+        if schema.time:
+            times, order = read_times(table, schema.time, day_first)
+            time, day_first = times[0], day_first if order is None else order
+            if run:
+                late = "which is before the row above; live rows must come in order of time"
+                table.refuse(schema.time, times < run.time, late)
+                if window and time - run.time > (schema.gap or np.inf):
+                    end(run)
+                    run = None
+        if run is None:
+            run = runs[name] = _Run(f"{listed([name])} at " * bool(name) + table.place(0))
+        x, here = encode(table, schema.features), _origin(table, schema)
+        run.rows, run.time = run.rows + 1, time
+        if window or not run.recent:
+            run.recent.append((x, here))
+
+        if window:
+            if len(run.recent) > window:
+                run.recent.popleft()
+            if run.rows < window or (run.rows - window) % schema.stride:
+                continue
+            stream.state = fresh
+            result = stream.feed(np.vstack([x for x, _ in run.recent]))
+            result = replace(result, labels=result.labels[-1:], outputs=result.outputs[-1:])
+        else:
+            if run is not current:
+                if current:
+                    current.state = stream.state
+                stream.state, current = run.state or fresh, run
+            result = stream.feed(x)
+        first = {k: v for k, v in run.recent[0][1].items() if k in ("first_row", "first_time")}
+        yield replace(result, origin=here | first)
+    for run in runs.values():
+        end(run)
