@@ -26,28 +26,39 @@ _NAME = "The input"
 
 
 def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Prediction]:
-    """Lines are a CSV with the model's columns, or else its inputs by position."""
+    """Lines are a CSV with the model's columns, or else its inputs by position.
+
+    The first result is empty, and comes as soon as it is clear which columns the rest will have.
+    """
     model, options, lines = stream.model, Options.of(columns), iter(lines)
-    learnt = model.schema or Schema()
-    schema, head = options.over(learnt), []
-    if schema.features:
-        head = _head(lines, schema)
-        header, own_table = find_header(head, schema.needed), bool(learnt.label)
-        named = header.matches == len(schema.needed) or (own_table and header.matches)
-        plain = not schema.sequential and head and is_step(head[-1], model.network.inputs)
-        if named or (own_table and not plain):
-            if schema.sequential != model.sequential:
-                raise SettingsError(
-                    "The model takes single rows; leave out --sequence and --window."
-                )
-            reader = Reader(_NAME, header, schema, options.decimal)
-            tables = _tables(reader, chain(head, lines), schema, map(str, model.labels))
-            for result in (_follow if schema.sequential else _each_row)(stream, tables, schema):
-                yield result if own_table else replace(result, origin={})
-            return
-    if options.given:
-        raise SettingsError(f"--{next(iter(options.given))} needs a model that knows its columns.")
-    yield from map(stream.feed, read_steps(chain(head, lines), model.network.inputs))
+    schema = options.over(model.schema or Schema())
+    own_table = bool(model.schema and model.schema.label)
+    if options.given and not own_table:
+        raise SettingsError(
+            f"On stdin, --{min(options.given)} needs a model that learnt from a CSV."
+        )
+    if own_table and schema.sequential != model.sequential:
+        raise SettingsError("The model takes single rows; leave out --sequence and --window.")
+    nothing = stream.feed(np.zeros((0, model.network.inputs)))
+    if not own_table:
+        yield nothing
+
+    head = _head(lines, schema) if schema.features else []
+    header = find_header(head, schema.needed)
+    by_name = bool(head) and header.matches == len(schema.needed)
+    if own_table and not by_name:
+        plain = head and not header.matches and is_step(head[-1], model.network.inputs)
+        by_name = schema.sequential or not plain
+    if not by_name:
+        yield from map(stream.feed, read_steps(chain(head, lines), model.network.inputs))
+        return
+    reader = Reader(_NAME, header, schema, options.decimal)
+    if own_table:
+        empty, no_rows = Table(name=_NAME, columns=reader.columns([])), np.zeros(0, np.int64)
+        yield replace(nothing, origin=origin(empty, schema, no_rows, no_rows))
+    tables = _tables(reader, chain(head, lines), schema, map(str, model.labels))
+    for result in (_follow if schema.sequential else _each_row)(stream, tables, schema):
+        yield result if own_table else replace(result, origin={})
 
 
 def _head(lines: Iterator[str], schema: Schema) -> list[str]:
@@ -108,14 +119,29 @@ class _Run:
     recent: deque[tuple[Floats, dict[str, Any]]] = field(default_factory=deque)
     """The inputs and origins of a window's rows, or else of the first row alone."""
     rows: int = 0
-    time: float = -np.inf
+    last: Table | None = None
     state: State | None = None
+
+
+def _time_since(before: Table | None, table: Table, schema: Schema) -> tuple[float, Schema]:
+    """The two rows are read together, so that their dates are read one way."""
+    assert schema.time
+    rows: Any = [before or table, table]
+    pair = replace(
+        table,
+        columns={schema.time: np.concatenate([row.text(schema.time) for row in rows])},
+        lines=np.concatenate([row.lines for row in rows]),
+    )
+    times, schema = read_times(pair, schema)
+    late = "which is earlier than the row before; live rows must come in order of time"
+    pair.refuse(schema.time or "", times < times[0], late)
+    return times[1] - times[0], schema
 
 
 def _follow(stream: Stream, tables: Iterable[Table], schema: Schema) -> Iterator[Prediction]:
     """An answer for each window, or without windows for each sequence as far as it has come."""
     runs: dict[str, _Run] = {}
-    window, fresh, current, day_first = schema.window, stream.state, None, schema.day_first
+    window, fresh, current = schema.window, stream.state, None
 
     def end(run: _Run) -> None:
         if window and run.rows < window:
@@ -123,20 +149,16 @@ def _follow(stream: Stream, tables: Iterable[Table], schema: Schema) -> Iterator
 
     for table in tables:
         name = sequence_names(table, schema.sequence)[1][0] if schema.sequence else ""
-        run, time = runs.get(name), 0.0
+        run = runs.get(name)
         if schema.time:
-            times, order = read_times(table, schema.time, day_first)
-            time, day_first = times[0], day_first if order is None else order
-            if run:
-                late = "which is before the row above; live rows must come in order of time"
-                table.refuse(schema.time, times < run.time, late)
-                if window and time - run.time > (schema.gap or np.inf):
-                    end(run)
-                    run = None
+            step, schema = _time_since(run.last if run else None, table, schema)
+            if run and window and step > (schema.gap or np.inf):
+                end(run)
+                run = None
         if run is None:
             run = runs[name] = _Run(f"{listed([name])} at " * bool(name) + table.place(0))
         x, here = encode(table, schema.features), _origin(table, schema)
-        run.rows, run.time = run.rows + 1, time
+        run.rows, run.last = run.rows + 1, table
         if window or not run.recent:
             run.recent.append((x, here))
 

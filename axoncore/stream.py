@@ -10,6 +10,7 @@ import numpy as np
 from .boards.board import BoardLike
 from .data.dataset import as_numbers, check_features, from_arrays
 from .data.features import encode
+from .data.matching import is_by_name
 from .data.table import from_frame, is_frame
 from .model import formats as f
 from .model.errors import DataError
@@ -58,11 +59,11 @@ class Stream:
         """Advance by one step, or by steps by features, and answer after each.
 
         A model that was trained on a table answers each row by itself, as it did there. A
-        DataFrame's columns are matched by name, if the model has names from a table.
+        DataFrame's columns are matched by name, if the model knows their names.
         """
         model, runner = self.model, self._runner
-        if is_frame(x) and model.schema and model.schema.label:
-            x = encode(from_frame(x), model.schema.features)
+        if is_frame(x) and model.schema and is_by_name(table := from_frame(x), model.schema):
+            x = encode(table, model.schema.features)
         steps = np.atleast_2d(as_numbers(x, "The piece"))
         if steps.ndim != 2:
             raise DataError(f"The piece has shape {steps.shape}; it must be steps by features.")

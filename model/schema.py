@@ -25,12 +25,16 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: str | None = None
     window: int | None = None
     stride: int = 1
+    step: float | None = None
+    """The usual one in time, from one row of a window to the next."""
     gap: float | None = None
     """The longest step in time within a window."""
     marks: str | None = None
     """The file's separator and decimal mark, which settle 1,234 where nothing else does."""
+    dated: bool | None = None
+    """Whether times are dates, so that `step` and `gap` are in seconds."""
     day_first: bool | None = None
-    """Likewise for 01/02/2024."""
+    """Settles 01/02/2024 where nothing else does."""
 
     @property
     def inputs(self) -> list[str]:

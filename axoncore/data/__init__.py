@@ -18,7 +18,7 @@ from .dataset import Dataset, check_shape, from_arrays
 from .files import read_file
 from .fitting import fit_table, require_label
 from .labels import for_task, known
-from .matching import by_position, match_table
+from .matching import by_position, is_by_name, match_table
 from .options import Options
 from .table import Table, from_frame, is_frame
 
@@ -119,7 +119,7 @@ def load_like(
             )
         if options.label:
             data.require(options.label)
-        if not learnt.label and not any(data.find(feature.name) for feature in learnt.features):
+        if not is_by_name(data, learnt):
             schema = by_position(data, schema, expected.means, list(options.ignore))
         return match_table(data, schema, expected.task if labelled else None)
 

@@ -16,7 +16,7 @@ from axoncore.model.progress import Progress, log
 from axoncore.model.schema import Schema
 
 from .cells import TEXT, Cells, decimal_mark, is_empty, is_number, key, tidy
-from .table import Names, Table, check_names, column_names, counted, missing_columns
+from .table import MAX_COLUMNS, Names, Table, check_names, column_names, counted, missing_columns
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 HEAD_LINES = 100
@@ -49,13 +49,17 @@ def find_header(head: Sequence[str], wanted: Collection[str]) -> Header:
     Without either, the columns are named column1, column2...
     """
     wanted = [name for name in wanted if not _NUMBERED.fullmatch(name)]
+    lines = [
+        (n, x.removeprefix("# ")) for n, x in enumerate(head, 1) if x.strip(_SEPARATORS + "\r\n")
+    ]
 
     def candidate(separator: str) -> tuple[int, float, int, str, list[Row], list[int]]:
-        rows = [(n, _split(line, separator)) for n, line in enumerate(head, 1)]
+        rows = [(number, _split(line, separator)) for number, line in lines]
         rows = [row for row in rows if _filled(row[1])]
         widths = Counter(len(cells) for _, cells in rows)
         count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
-        regular = count / 2 if separator == " " else count if width > 1 else count / 2 + 0.1
+        # Any text can pass for one column, and much for columns between spaces.
+        regular = count * (0.5 if width == 1 else 0.6 if separator == " " else 1)
         scores = [_matches(cells, wanted) for _, cells in rows]
         return max(scores, default=0), regular, width, separator, rows, scores
 
@@ -69,7 +73,7 @@ def find_header(head: Sequence[str], wanted: Collection[str]) -> Header:
         options = []
         for number, cells in rows:
             if 2 * _filled(cells) > width:
-                if any(map(is_number, cells)):
+                if any(map(is_number, cells)) and not _are_positions(cells):
                     if options:
                         break
                     return Header(
@@ -88,8 +92,16 @@ def names_in(line: str, wanted: Collection[str]) -> int:
 
 
 def _matches(cells: list[str], wanted: Collection[str]) -> int:
-    names = Names(column_names(cells) if wanted else ())
+    if not any(name[0].isdigit() for name in wanted):  # spare the work on rows of numbers
+        cells = [cell for cell in cells if not cell.lstrip("-")[:1].isdigit()]
+    names = Names(map(tidy, cells[: 2 * MAX_COLUMNS]) if wanted else ())
     return sum(bool(names.matches(name)) for name in wanted)
+
+
+def _are_positions(cells: list[str]) -> bool:
+    """0,1,2... is the header that pandas gives an array."""
+    cells = cells[not cells[0] :]
+    return len(cells) > 2 and cells == list(map(str, range(len(cells))))
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -174,7 +186,9 @@ class Reader:
         units = [cells[self._kept[found[0]]] for found in map(lookup.matches, numeric) if found]
         units = [cell for cell in units if not is_empty(cell)]
         # One word among other values is more likely a mistake in the data.
-        if not units or any(map(is_number, cells)) or len(units) == 1 < _filled(cells):
+        named = len(units) > 1 or 0 < len(units) == sum(not is_empty(cell) for cell in cells)
+        dashes = {cell.strip() for cell in cells} <= {"", "-"}
+        if not (named or dashes) or any(map(is_number, cells)):
             return False
         log.info("Skipping line %d as a row of units", row[0])
         return True
@@ -188,7 +202,9 @@ class Reader:
         return True
 
     def columns(self, rows: list[Row]) -> dict[str, Cells]:
-        columns = list(zip(*(cells for _, cells in rows), strict=True))
+        columns = list(zip(*(cells for _, cells in rows), strict=True)) or [()] * len(
+            self.header.names
+        )
         return {name: np.array(columns[index], TEXT) for name, index in self._kept.items()}
 
     def find_decimal(self, rows: list[Row]) -> str | None:
@@ -219,7 +235,7 @@ def read_table(
         rows = reader.rows(chain(filter(None, head), file))
         height = max(_BLOCK_CELLS // len(header.names), 8)
         block = list(islice(rows, height))
-        below = list(zip(*(cells for _, cells in block[1:20]), strict=True))
+        below = zip(*(cells for _, cells in block[1:20]), strict=True)
         numeric = [n for n, c in zip(header.names, below, strict=False) if any(map(is_number, c))]
         if block and reader.is_units(block[0], numeric):
             del block[0]

@@ -22,17 +22,20 @@ from .times import are_dates
 MAX_CATEGORIES = 64
 """In a column that was not named with --category."""
 
-_ID = re.compile(
-    r"(.* )?(id|uuid|guid)|id .*|index|idx|key|no|nr|#|serial|unnamed 0"
-    r"|(row|line|record|sample|serial|case) ?(no|nr|num|number|index)|row"
+_ID = re.compile(r"(.* )?(id|uuid|guid)|id .*|subject|patient|participant|recording|session")
+# These are ids only if their values mostly differ: NO is a gas too.
+_NUMBERING = re.compile(
+    r"index|idx|key|no|nr|#|serial|unnamed 0|row"
+    r"|(row|line|record|sample|serial|case) ?(no|nr|num|number|index)"
 )
+_SURELY_TIME = re.compile(r"(date ?)?time|date|.*time ?stamp.*")
 _TIME = re.compile(r"(.* )?(t|ts|time|date|datetime|epoch|elapsed|seconds|secs|millis|clock)( .*)?")
 _WITH_UNIT = re.compile(r"[-+<>~]?\d[\d.,]* ?[^\d\s]{1,8}")
 _ENOUGH = 10  # values, to tell that they are in order by design
 
 Kind = Literal["number", "category", "id", "counter", "time", "date", "text", "ignored"]
 _UNUSED: dict[Kind, str] = {
-    "id": "an id, so no feature",
+    "id": "an id, so no feature (--number or --category keeps it)",
     "counter": "follows the order of the rows, so no feature (--number keeps it)",
     "time": "a time, so no feature (--time orders and holds out by it; --number keeps it)",
     "date": "dates, so no feature (--time orders and holds out by them)",
@@ -53,15 +56,15 @@ def _words(name: str) -> str:
 
 
 def named_as_id(name: str) -> bool:
-    return bool(_ID.fullmatch(_words(name)))
+    return any(pattern.fullmatch(_words(name)) for pattern in (_ID, _NUMBERING))
 
 
 def named_as_time(name: str) -> bool:
-    return bool(_TIME.fullmatch(_words(name))) or "timestamp" in name.lower()
+    return any(pattern.fullmatch(_words(name)) for pattern in (_TIME, _SURELY_TIME))
 
 
 def classify(
-    table: Table, name: str, samples: Samples, asked: Kind | None, sorted_by_class: bool
+    table: Table, name: str, samples: Samples, asked: Kind | None, labels_in_order: bool
 ) -> Column:
     """What a column holds. Nothing is fitted here, so every row may have a say."""
     if asked == "ignored":
@@ -69,10 +72,12 @@ def classify(
     parsed = table.parse(name)
     present = parsed.values[~np.isnan(parsed.values)]
     if not asked and named_as_id(name) and (parsed.stray.any() or are_whole(present)):
-        return Column("id", *categories(table.text(name)))
+        codes, names = categories(table.text(name))
+        if _ID.fullmatch(_words(name)) or len(names) > 0.9 * len(table):
+            return Column("id", codes, names)
     if asked == "number" or (not asked and parsed.likely):
         values = table.numbers(name, ", or name the column with --category or --ignore", parsed)
-        return Column(asked or _kind_of_numbers(name, values, samples, sorted_by_class), values)
+        return Column(asked or _kind_of_numbers(name, values, samples, labels_in_order), values)
 
     cells = table.text(name)
     if not asked and are_dates(cells):
@@ -86,7 +91,7 @@ def classify(
     return Column("id" if is_id else "text", codes, names)
 
 
-def _kind_of_numbers(name: str, values: Floats, samples: Samples, sorted_by_class: bool) -> Kind:
+def _kind_of_numbers(name: str, values: Floats, samples: Samples, labels_in_order: bool) -> Kind:
     """A clock or a counter tells where a row is in the file, and that can give its label away."""
     present = ~np.isnan(values[samples.order])
     values, recordings = values[samples.order][present], samples.recordings[present]
@@ -98,15 +103,17 @@ def _kind_of_numbers(name: str, values: Floats, samples: Samples, sorted_by_clas
     if not steps.any():
         return "number"
     ordered = (steps >= 0).all() or (steps <= 0).all()
-    if "timestamp" in name.lower() or (named_as_time(name) and (ordered or values.min() > 1e9)):
+    surely = _SURELY_TIME.fullmatch(_words(name))
+    if surely or (named_as_time(name) and (ordered or values.min() > 1e9)):
         return "time"
     if len(steps) < _ENOUGH:
         return "number"
-    whole, even = are_whole(values), np.allclose(steps, steps[0], rtol=0.01, atol=0)
-    if ordered and steps.all() and (whole or even or sorted_by_class):
+    whole, distinct = are_whole(values), len(np.unique(values))
+    if ordered and labels_in_order and (whole or distinct > len(values) / 2):
         return "counter"
-    shuffled = whole and np.ptp(values) < 1.1 * len(values) == 1.1 * len(np.unique(values))
-    return "counter" if shuffled else "number"
+    even = (steps == steps[0]).all()
+    shuffled = distinct == len(values) and np.ptp(values) < 1.1 * distinct
+    return "counter" if whole and (even or shuffled) else "number"
 
 
 def fit_feature(name: str, column: Column, rows: Ints) -> tuple[Feature | None, str]:

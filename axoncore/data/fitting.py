@@ -31,7 +31,7 @@ def fit_table(
     """The training part, and with a `seed` a held-out part. Rows without a label are left out."""
     schema, asked = _roles(table, options)
     samples, schema = arrange(table, schema)
-    y, sorted_by_class = None, False
+    y, in_order = None, False
     if schema.label:
         y = sample_labels(read_labels(table, schema.label, task), samples, schema)
         labelled = known(y)
@@ -44,18 +44,19 @@ def fit_table(
             )
         samples, y = samples.take(labelled), as_classes(y[labelled])
         classes = classes_of(y)
-        sorted_by_class = 0 < np.count_nonzero(np.diff(classes)) == int(classes.max())
+        in_order = _are_in_order(y if y.dtype.kind == "f" else classes)
 
     roles = {schema.label: "the label", schema.sequence: "the sequence", schema.time: "the time"}
     columns: dict[str, Column] = {}
     for done, name in enumerate(table.columns, 1):
         if name not in roles:
-            columns[name] = classify(table, name, samples, asked.get(name), sorted_by_class)
+            columns[name] = classify(table, name, samples, asked.get(name), in_order)
         progress("Reading the columns", done, len(table.columns))
-    if not any(column.kind in ("number", "category") for column in columns.values()):
+    useful = any(column.kind in ("number", "category") for column in columns.values())
+    if not useful and y is not None and y.dtype.kind == "f":
         # Such as the x of a curve.
         columns = {
-            name: column._replace(kind="number") if column.kind == "counter" else column
+            name: column._replace(kind="number") if column.kind in ("counter", "time") else column
             for name, column in columns.items()
         }
 
@@ -64,7 +65,7 @@ def fit_table(
         times: Floats | Ints | None = samples.starts if schema.window else None
         groups = _groups(columns, samples, schema)
         if schema.time and not schema.sequential:
-            times, groups = read_times(table, schema.time, None)[0][samples.last_rows], {}
+            times, groups = read_times(table, schema)[0][samples.last_rows], {}
         kept, held, notes["held_out"] = hold_out(samples, y, seed, groups, times)
         if not kept.any():
             raise DataError(
@@ -134,6 +135,15 @@ def _roles(table: Table, options: Options) -> tuple[Schema, dict[str, Kind]]:
                 "--time, or --ignore them."
             )
     return replace(options, label=label, sequence=sequence, time=time).over(Schema()), asked
+
+
+def _are_in_order(y: NDArray[Any]) -> bool:
+    """Whether a row's place in the file says much about its label."""
+    steps = np.diff(y)
+    changes = np.count_nonzero(steps)
+    if y.dtype.kind == "f":
+        return bool((steps >= 0).all() or (steps <= 0).all())
+    return bool(changes <= max(y.max(), len(y) / 10))
 
 
 def _is_clock(table: Table, name: str) -> bool:

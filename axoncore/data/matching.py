@@ -29,6 +29,11 @@ def match_table(table: Table, schema: Schema, task: str | None) -> Dataset:
     return dataset_of(table, schema, samples, y)
 
 
+def is_by_name(table: Table, schema: Schema) -> bool:
+    """A model that learnt from a table insists on names. A built-in table's are optional."""
+    return bool(schema.label) or any(table.find(feature.name) for feature in schema.features)
+
+
 def by_position(table: Table, schema: Schema, means: Floats, ignore: list[str]) -> Schema:
     """For a model that knows no names: the columns of numbers, if they are as many as it takes."""
     others = [name for name in (schema.label, schema.sequence, schema.time, *ignore) if name]

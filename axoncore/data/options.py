@@ -58,6 +58,8 @@ class Options:
     def over(self, schema: Schema) -> Schema:
         """`schema`, with whatever was given here in place of what it has."""
         changes = {k: v for k, v in self.given.items() if k in Schema.__struct_fields__}
+        if self.gap:  # it is in this table's unit of time
+            changes |= {"step": None, "dated": None}
         schema = msgspec.structs.replace(schema, **changes)
         if not schema.window and (self.stride or self.gap):
             raise SettingsError("--stride and --gap go with --window; give that too.")

@@ -61,8 +61,7 @@ def arrange(table: Table, schema: Schema) -> tuple[Samples, Schema]:
         recordings, names = sequence_names(table, schema.sequence)
     times = np.zeros(count)
     if schema.time:
-        times, day_first = read_times(table, schema.time, schema.day_first)
-        schema = replace(schema, day_first=day_first)
+        times, schema = read_times(table, schema)
     order = np.lexsort((times, recordings))
     recordings = recordings[order]
     breaks = np.diff(recordings) != 0
@@ -75,7 +74,7 @@ def arrange(table: Table, schema: Schema) -> tuple[Samples, Schema]:
                 *(counted(repeats, "row"), hint),
             )
         if schema.window:
-            schema = replace(schema, gap=_gap(steps[~breaks & (steps > 0)], schema))
+            schema = _with_gap(schema, steps[~breaks & (steps > 0)])
             if gaps := int((steps[~breaks] > (schema.gap or np.inf)).sum()):
                 log.info(
                     "No window spans the %s of over %g in '%s'",
@@ -99,13 +98,13 @@ def sequence_names(table: Table, column: str) -> tuple[Ints, list[str]]:
     return merged[codes], names
 
 
-def _gap(steps: Floats, schema: Schema) -> float | None:
+def _with_gap(schema: Schema, steps: Floats) -> Schema:
     if not len(steps):
-        return schema.gap
+        return schema
     usual = float(np.median(steps))
-    if schema.features and schema.gap and usual > schema.gap:
-        log.warning("The usual step in '%s' is %g, longer than in training.", schema.time, usual)
-    return schema.gap or GAP * usual
+    if schema.step and not 1 / GAP < usual / schema.step < GAP:
+        log.warning("'%s' steps by %g, but by %g in training.", schema.time, usual, schema.step)
+    return replace(schema, step=usual, gap=schema.gap or GAP * usual)
 
 
 def _windows(table: Table, runs: Samples, schema: Schema, names: list[str]) -> Samples:

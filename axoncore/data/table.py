@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,9 +33,13 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
+    @cached_property
+    def _names(self) -> "Names":
+        return Names(self.columns)
+
     def find(self, name: str) -> str | None:
         """This table's spelling of a column's name."""
-        return name if name in self.columns else Names(self.columns).find(name, self.name)
+        return name if name in self.columns else self._names.find(name, self.name)
 
     def require(self, name: str) -> str:
         if (found := self.find(name)) is None:
@@ -100,7 +104,7 @@ class Names:
 def _spellings(name: str) -> tuple[str, str, str, str]:
     folded = key(name)
     letters, bare = (
-        re.sub(r"[\s_()\[\]]|(?<=\w)[-.](?=[^\W\d])", "", text)
+        re.sub(r"^# |[\s_()\[\]]|(?<=\w)[-.](?=[^\W\d])", "", text)
         for text in (folded, re.sub(r"[(\[][^(\[]*[)\]]$", "", folded))
     )
     return name, folded, letters, bare
@@ -126,7 +130,7 @@ def listed(names: Iterable[Any], most: int = 12) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def missing_columns(table: str, missing: list[str], present: Iterable[str]) -> DataError:
@@ -156,7 +160,9 @@ def from_frame(frame: Any) -> Table:
     check_names("The DataFrame", names)
     columns = {}
     for name, (_, column) in zip(names, frame.items(), strict=True):
-        if column.dtype.kind in "iuf":
+        if column.dtype.kind == "m":
+            columns[name] = column.dt.total_seconds().to_numpy()
+        elif column.dtype.kind in "iuf":
             columns[name] = column.to_numpy(np.float64 if column.hasnans else None)
         else:
             columns[name] = column.astype(str).where(column.notna(), "").to_numpy().astype(TEXT)

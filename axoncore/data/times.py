@@ -5,8 +5,10 @@ import warnings
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from axoncore.model.formats import Floats
+from axoncore.model.schema import Schema
 
 from .cells import Cells
 from .table import Table
@@ -14,7 +16,7 @@ from .table import Table
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"(\w+,? )?(\d{1,4}([-/.])\d\d?\3\d{1,4}|\d\d?:\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d|{_MONTH} \d\d?,? ).{{0,30}}",
+    rf"|\d\d?[- ]{_MONTH}[- ]\d|{_MONTH} \d\d?,? |\d{{4}}-\d\d$).{{0,30}}",
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\d+:\d\d(:\d\d([.,]\d+)?)?")
@@ -26,17 +28,25 @@ def are_dates(cells: Cells) -> bool:
     return 2 * sum(bool(_DATE.fullmatch(cell)) for cell in sample) > len(sample)
 
 
-def read_times(table: Table, name: str, day_first: bool | None) -> tuple[Floats, bool | None]:
-    """Numbers as they are and dates in seconds, and whether their day comes first, if that shows.
-
-    `day_first` settles dates that can be read both ways.
-    """
-    cells = table.text(name)
-    table.refuse(name, cells == "", "where a time should be; fill it in or remove the row")
-    if not are_dates(cells[:100]):
+def read_times(table: Table, schema: Schema) -> tuple[Floats, Schema]:
+    """Numbers as they are and dates in seconds, and `schema` with how they are written."""
+    assert schema.time
+    name, cells = schema.time, table.text(schema.time)
+    absent = "where a time should be; fill it in or remove the row"
+    table.refuse(name, cells == "", absent)
+    dated = are_dates(cells[:100])
+    if schema.gap and schema.dated == (not dated):
+        table.refuse(
+            name,
+            cells != "",
+            f"but the model learnt from {'numbers' if dated else 'dates'} there; write the times "
+            "as in training, or give the longest step within a window as --gap",
+        )
+    schema = replace(schema, dated=dated)
+    if not dated:
         times = table.numbers(name, ", or write dates as 2024-01-31 23:59:59")
-        table.refuse(name, np.isnan(times), "where a time should be; fill it in or remove the row")
-        return times, None
+        table.refuse(name, np.isnan(times), absent)
+        return times, schema
 
     readings = _readings(cells.astype(object))
     wrong = min((np.isnan(times) for times in readings.values()), key=np.sum)
@@ -44,8 +54,8 @@ def read_times(table: Table, name: str, day_first: bool | None) -> tuple[Floats,
     readings = {order: times for order, times in readings.items() if not np.isnan(times).any()}
     order, times = next(iter(readings.items()))
     if len(readings) > 1:
-        if day_first is not None:
-            return readings[day_first], day_first
+        if schema.day_first is not None:
+            return readings[schema.day_first], schema
         # Within one day, both readings give the same steps.
         differ = np.abs(np.diff(readings[True] - readings[False], prepend=np.nan)) > 1
         table.refuse(name, differ, "whose day may be first or second; write dates as 2024-01-31")
@@ -53,7 +63,7 @@ def read_times(table: Table, name: str, day_first: bool | None) -> tuple[Floats,
     if _CLOCK.fullmatch(cells[0]):
         back = np.diff(times, prepend=times[0]) < -_HALF_DAY_S
         table.refuse(name, back, "which may be on the next day; add the date to each time")
-    return times, order
+    return times, schema if order is None else replace(schema, day_first=order)
 
 
 def _readings(cells: Any) -> dict[bool | None, Floats]:
@@ -78,8 +88,9 @@ def _readings(cells: Any) -> dict[bool | None, Floats]:
     with warnings.catch_warnings(action="ignore"):  # that it found the day in the other place
         if not re.match(r"\d\d?[-/.]\d", first):
             return {None: dates(guess_datetime_format(first))}
-        orders = [True] if re.match(r"\d\d?\.", first) else [True, False]
-        forms = {order: guess_datetime_format(first, dayfirst=order) for order in orders}
-        if form := forms[True] == forms.get(False) and forms[True]:
-            forms = {form.startswith("%d"): form}
-        return {order: dates(form, order) for order, form in forms.items()}
+        places = (re.match(r"(\d\d?)\D(\d\d?)", cell) for cell in {cell[:5] for cell in cells})
+        largest = np.max([[int(place[1]), int(place[2])] for place in places if place], axis=0)
+        orders = [False] if largest[1] > 12 else [True, False]
+        if largest[0] > 12 or "." in first[:3]:  # nobody writes the month first between points
+            orders = [True]
+        return {each: dates(guess_datetime_format(first, dayfirst=each), each) for each in orders}
