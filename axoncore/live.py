@@ -56,7 +56,7 @@ def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Pre
     if own_table:
         empty, no_rows = Table(name=_NAME, columns=reader.columns([])), np.zeros(0, np.int64)
         yield replace(nothing, origin=origin(empty, schema, no_rows, no_rows))
-    tables = _tables(reader, chain(head, lines), schema, map(str, model.labels))
+    tables = _tables(reader, chain(head, lines), schema, list(map(str, model.labels)))
     for result in (_follow if schema.sequential else _each_row)(stream, tables, schema):
         yield result if own_table else replace(result, origin={})
 
@@ -79,14 +79,13 @@ def _head(lines: Iterator[str], schema: Schema) -> list[str]:
 
 
 def _tables(
-    reader: Reader, lines: Iterable[str], schema: Schema, labels: Iterable[str]
+    reader: Reader, lines: Iterable[str], schema: Schema, labels: list[str]
 ) -> Iterator[Table]:
     """One for each row."""
-    values = [*labels, *(name for feature in schema.features for name in feature.categories)]
     numeric = [feature.name for feature in schema.features if not feature.categories]
     count, warned = 0, set[str]()
     for row in reader.rows(lines):
-        if (not count and reader.is_units(row, numeric)) or reader.is_total(row, values):
+        if (not count and reader.is_units(row, numeric)) or reader.is_total(row, labels):
             continue
         count += 1
         yield Table(

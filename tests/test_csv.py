@@ -68,6 +68,7 @@ def rows_of(data):
         CLEAN.replace("label\n", "label\n,-,-,\n"),
         CLEAN.replace("south,7", "site,temp,load,label\nsouth,7"),
         CLEAN + "Total,16.375,4623.5,\n",
+        CLEAN + ",16.375,4623.5,SUM\nAverage:,4,1156,\n",
     ],
 )
 @pytest.mark.parametrize("label", [None, "label"])

@@ -20,7 +20,7 @@ from .fitting import fit_table, require_label
 from .labels import for_task, known
 from .matching import by_position, is_by_name, match_table
 from .options import Options
-from .table import Table, from_frame, is_frame
+from .table import Table, counted, from_frame, is_frame
 
 __all__ = ["Dataset", "Expected", "load_data", "load_like", "load_splits", "training_splits"]
 
@@ -91,7 +91,9 @@ def training_splits(
         training, held_out = training.split(seed)
         training = replace(training, notes={**training.notes, "held_out": "chosen at random"})
     if how := training.notes.get("held_out"):
-        log.info("Holding out %d %ss to score the model: %s", len(held_out), held_out.noun, how)
+        log.info(
+            "Holding out %s to score the model: %s", counted(len(held_out), held_out.noun), how
+        )
     return training, held_out
 
 

@@ -25,7 +25,7 @@ MAX_CELLS = 1 << 27
 MAX_LINE = 1 << 20
 
 _SEPARATORS = "\t;|, "  # in order of preference: a decimal comma looks like a separator too
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal)( ?:| \(.*\))?")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|average|mean)( ?:| \(.*\))?")
 _BLOCK_CELLS = 1 << 14
 _NUMBERED = re.compile(r"column\d+")
 
@@ -194,9 +194,10 @@ class Reader:
         return True
 
     def is_total(self, row: Row, values: Iterable[str]) -> bool:
-        """Whether a row starts with a word such as Total, which is not among the `values`."""
-        word = key(next(filter(str.strip, row[1])))
-        if not _TOTAL.fullmatch(word) or word in map(key, values):
+        """Whether a row's first word is one such as Total, and no category or one of `values`."""
+        word = next((key(cell) for cell in row[1] if cell.strip() and not is_number(cell)), "")
+        known = (feature.categories for feature in (self.schema or Schema()).features)
+        if not _TOTAL.fullmatch(word) or word in map(key, chain(values, *known)):
             return False
         log.info("Skipping line %d as a row of totals", row[0])
         return True
@@ -244,7 +245,10 @@ def read_table(
         lines = []
         while block:
             following = list(islice(rows, height))
-            if not following and reader.is_total(block[-1], (c[0] for _, c in block[:-1])):
+            while block and not following:
+                above = chain.from_iterable(cells for _, cells in block[:-1])
+                if not reader.is_total(block[-1], above):
+                    break
                 del block[-1]
             if block:
                 for column, cells in reader.columns(block).items():

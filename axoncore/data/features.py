@@ -14,7 +14,7 @@ from axoncore.model.schema import Feature
 from axoncore.model.sequences import check_size
 
 from .cells import Mask, categories
-from .labels import are_whole
+from .labels import are_whole, known
 from .samples import Samples
 from .table import MAX_COLUMNS, Table, counted, listed
 from .times import are_dates
@@ -69,13 +69,13 @@ def classify(
     """What a column holds. Nothing is fitted here, so every row may have a say."""
     if asked == "ignored":
         return Column(asked, np.empty(0))
-    parsed = table.parse(name)
-    present = parsed.values[~np.isnan(parsed.values)]
-    if not asked and named_as_id(name) and (parsed.stray.any() or are_whole(present)):
+    parsed = None if table.is_text(name) else table.parse(name)
+    whole = not parsed or parsed.stray.any() or are_whole(parsed.values[known(parsed.values)])
+    if not asked and named_as_id(name) and whole:
         codes, names = categories(table.text(name))
         if _ID.fullmatch(_words(name)) or len(names) > 0.9 * len(table):
             return Column("id", codes, names)
-    if asked == "number" or (not asked and parsed.likely):
+    if asked == "number" or (not asked and parsed and parsed.likely):
         values = table.numbers(name, ", or name the column with --category or --ignore", parsed)
         return Column(asked or _kind_of_numbers(name, values, samples, labels_in_order), values)
 

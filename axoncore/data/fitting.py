@@ -147,7 +147,7 @@ def _are_in_order(y: NDArray[Any]) -> bool:
 
 
 def _is_clock(table: Table, name: str) -> bool:
-    if are_dates(replace(table, columns={name: table.columns[name][:100]}).text(name)):
+    if are_dates(table.sample(name).text(name)):
         return True
     # It may start again with each recording.
     return named_as_time(name) and bool(np.mean(np.diff(table.parse(name).values) > 0) > 0.9)

@@ -15,6 +15,7 @@ from .table import Table, listed
 
 _FEW_CLASSES = 20
 _NUMBERED_CLASSES = 100
+_LONGEST_LABEL = 200  # characters
 
 
 def are_whole(values: NDArray[Any]) -> bool:
@@ -66,6 +67,8 @@ def read_labels(table: Table, name: str, task: str) -> NDArray[Any]:
         return table.numbers(name, mend, parsed).astype(np.float64)
 
     codes, spellings = factorise(table.text(name))
+    long = np.array([len(spelling) > _LONGEST_LABEL for spelling in spellings])[codes]
+    table.refuse(name, long, f"which is too long for a class; shorten it to {_LONGEST_LABEL}")
     numbered = not parsed.stray.any() and are_whole(present)
     if numbered and not any(re.match(r"0\d", spelling) for spelling in spellings):
         values = table.numbers(name, parsed=parsed)

@@ -39,7 +39,8 @@ def by_position(table: Table, schema: Schema, means: Floats, ignore: list[str]) 
     others = [name for name in (schema.label, schema.sequence, schema.time, *ignore) if name]
     taken = {*map(table.require, others), None if schema.label else find_label(table)}
     ids = [name for name in table.columns if name not in taken and named_as_id(name)]
-    names = [n for n in table.columns if n not in {*taken, *ids} and table.parse(n).likely]
+    names = [name for name in table.columns if name not in {*taken, *ids}]
+    names = [name for name in names if not table.is_text(name) and table.parse(name).likely]
     if len(names) > len(means):
         names = [name for name in names if not named_as_time(name)]
     if len(names) != len(means):

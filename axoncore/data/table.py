@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -51,6 +51,16 @@ class Table:
         if cells.dtype == TEXT:
             return np.strings.strip(cells)
         return np.where(np.isnan(cells), "", cells.astype(TEXT))
+
+    def sample(self, name: str) -> "Table":
+        """Up to a few hundred cells from all over a column."""
+        cells = self.columns[self.require(name)]
+        return replace(self, columns={name: cells[:: len(cells) // 256 + 1]}, lines=None)
+
+    def is_text(self, name: str) -> bool:
+        """Whether a sample shows it so clearly that there is no need to parse the column."""
+        values, stray, _ = self.sample(name).parse(name)
+        return bool(stray.sum() > 100 and np.isnan(values).all())
 
     def parse(self, name: str) -> Numbers:
         return numbers(self.columns[self.require(name)], self.decimal, self.separator != ";")
