@@ -28,7 +28,7 @@ _NUMBERING = re.compile(
     r"index|idx|key|no|nr|#|serial|unnamed 0|row"
     r"|(row|line|record|sample|serial|case) ?(no|nr|num|number|index)"
 )
-_SURELY_TIME = re.compile(r"(date ?)?time|date|.*time ?stamp.*")
+_SURELY_TIME = re.compile(r"(date ?)?time|date|when|.*time ?stamp.*")
 _TIME = re.compile(r"(.* )?(t|ts|time|date|datetime|epoch|elapsed|seconds|secs|millis|clock)( .*)?")
 _WITH_UNIT = re.compile(r"[-+<>~]?\d[\d.,]* ?[^\d\s]{1,8}")
 _ENOUGH = 10  # values, to tell that they are in order by design
