@@ -29,7 +29,7 @@ def _shape(model: "Model") -> str:
     bits = ", ".join(map(str, model.calibration.weight_bits))
     readout = f" readout of the {model.network.readout} state," * model.sequential
     return (
-        f"{'-'.join(map(str, model.compiled.graph.widths))},{readout} "
+        f"{'-'.join(map(str, model.network.widths))},{readout} "
         f"{model.network.parameters:,} parameters; weight bits by layer: {bits}"
     )
 

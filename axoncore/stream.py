@@ -2,7 +2,7 @@
 
 import math
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from .data.features import encode
 from .data.matching import is_by_name
 from .data.table import from_frame, is_frame
 from .model import formats as f
+from .model.betas import with_beta
+from .model.builder import Real
 from .model.errors import DataError
 from .model.formats import Floats
 from .model.graph import Registers
@@ -90,6 +92,20 @@ class Stream:
         before, self._saturations = self._saturations, runner.saturations
         return Prediction.of(model, sums * self._output_step, clipped, self._saturations - before)
 
+    def set_beta(
+        self, value: float, *, layer: int = 0, stage: int = 0, unit: int, split: str = "output"
+    ) -> None:
+        """Change the beta of a Reflectron unit's `output` or `sum`, from the next step on.
+
+        `model` becomes a copy that has the new beta, and the one given stays as it was.
+        """
+        network = with_beta(self.model.network, value, layer, stage, unit, split)
+        self.model = replace(self.model, network=network)
+        if isinstance(self._runner, Reference):
+            self._runner.change_betas(network)
+        else:
+            self._runner.change_betas(self.model.compiled.graph)
+
     def reset(self) -> None:
         layers = tuple(initial_state(np, layer) for layer in self.model.network.layers)
         self.state = State(layers, 0, 0 * self._total)
@@ -101,7 +117,9 @@ class Stream:
         if isinstance(runner, Reference):
             layers = runner.read_state()
         else:
-            parts = (model.network.layers, model.compiled.layer_steps, runner.read_state())
+            registers = runner.read_state()
+            ends = [registers[end] for end in model.compiled.layer_ends]
+            parts = (model.network.layers, model.compiled.layer_steps, ends)
             layers = [_real_state(*part) for part in zip(*parts, strict=True)]
         return State(tuple(layers), self._steps, self._total * self._output_step)
 
@@ -119,13 +137,17 @@ class Stream:
         if isinstance(runner, Reference):
             runner.write_state(layers)
         else:
-            parts = (network.layers, self.model.compiled.layer_steps, layers)
-            runner.write_state([_registers(*part) for part in zip(*parts, strict=True)])
+            compiled = self.model.compiled
+            registers = [Registers.initial(op.neurons) for op in compiled.graph.hidden]
+            parts = (compiled.layer_ends, network.layers, compiled.layer_steps, layers)
+            for end, layer, step, real in zip(*parts, strict=True):
+                registers[end] = _registers(layer, step, real)
+            runner.write_state(registers)
             total = np.round(total)
         self._steps, self._total = state.steps, total
 
 
-def _real_state(layer: Layer, step: float, registers: Registers) -> LayerState:
+def _real_state(layer: Layer, step: Real, registers: Registers) -> LayerState:
     """The engine keeps p as an angle, and v divided by eta."""
     angle = registers.radians
     unit = 2.0**-f.VECTOR_FRACTION
@@ -134,9 +156,9 @@ def _real_state(layer: Layer, step: float, registers: Registers) -> LayerState:
     return LayerState(registers.a * step, p, v, registers.c * unit)
 
 
-def _registers(layer: Layer, step: float, state: LayerState) -> Registers:
+def _registers(layer: Layer, step: Real, state: LayerState) -> Registers:
     if np.abs(state.a / step).max() >= f.VALUE_MAX + 0.5:
-        raise DataError(f"The state's a must lie within +-{f.VALUE_MAX * step:.4g}.")
+        raise DataError(f"The state's a must lie within +-{f.VALUE_MAX * np.min(step):.4g}.")
     turns = math.atan2(state.p[1], state.p[0]) / math.tau
     return Registers(
         a=f.to_fixed(state.a / step),

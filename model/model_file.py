@@ -16,11 +16,21 @@ from .errors import ModelFileError
 from .formats import Floats
 from .model import Model, Scaling
 from .network import Layer, Network
+from .reflectron import N2S, S2S, Mixing, Reflectron
 from .schema import Schema
 
 VERSION = 2
 
 _LAYER_ARRAYS = ("weights", "bias", "recurrent_weights", "directions", "alpha")
+_REFLECTRON_ARRAYS = ("beta", "gamma", "back")
+
+
+class _ReflectronEntry(msgspec.Struct):
+    kind: Literal["n2s", "s2s"]
+    mixing: Mixing
+    peaks: tuple[float, ...]
+    mix: Literal["outputs", "inputs"] = "outputs"
+    cross: bool = False
 
 
 class _LayerEntry(msgspec.Struct):
@@ -29,6 +39,7 @@ class _LayerEntry(msgspec.Struct):
     mu: float
     peak: float
     weight_bits: Literal[8, 16]
+    reflectron: _ReflectronEntry | None = None
 
 
 class _Description(msgspec.Struct):
@@ -54,7 +65,7 @@ def save(model: Model, path: Path) -> None:
     }
     if model.target:
         arrays |= {"target.mean": model.target.mean, "target.deviation": model.target.deviation}
-    entries = []
+    entries: list[dict[str, Any]] = []
     for index, layer in enumerate(network.layers):
         arrays |= {f"layers.{index}.{name}": getattr(layer, name) for name in _LAYER_ARRAYS}
         entries.append(
@@ -66,6 +77,11 @@ def save(model: Model, path: Path) -> None:
                 "weight_bits": calibration.weight_bits[index],
             }
         )
+        if layer.reflectron:
+            fields = dict(vars(layer.reflectron))
+            arrays |= {f"layers.{index}.{n}": fields.pop(n, None) for n in _REFLECTRON_ARRAYS}
+            kind, peaks = type(layer.reflectron).__name__.lower(), calibration.signal_peaks[index]
+            entries[-1]["reflectron"] = fields | {"kind": kind, "peaks": peaks}
     tensors = {k: np.ascontiguousarray(v, "<f8") for k, v in arrays.items() if v is not None}
     description = msgspec.json.encode(
         {
@@ -126,7 +142,7 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
             activation=entry.activation,
             eta=entry.eta,
             mu=entry.mu,
-            reflectron=None,
+            reflectron=_reflectron(entry.reflectron, tensors, index) if entry.reflectron else None,
             **{name: tensors.get(f"layers.{index}.{name}") for name in _LAYER_ARRAYS},
         )
         for index, entry in enumerate(entries)
@@ -145,6 +161,7 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
         calibration=Calibration(
             input_peaks=tensors["input.peaks"],
             layer_peaks=tuple(entry.peak for entry in entries),
+            signal_peaks={k: e.reflectron.peaks for k, e in enumerate(entries) if e.reflectron},
             weight_bits=(*(e.weight_bits for e in entries), description.readout_weight_bits),
         ),
         labels=tuple(description.labels),
@@ -153,6 +170,14 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
         schema=description.schema,
         training=description.training,
     )
+
+
+def _reflectron(entry: _ReflectronEntry, tensors: dict[str, Floats], index: int) -> Reflectron:
+    beta, gamma, back = (f"layers.{index}.{name}" for name in _REFLECTRON_ARRAYS)
+    if entry.kind == "s2s":
+        return S2S(beta=tensors[beta], back=tensors.get(back), mixing=entry.mixing)
+    variant: dict[str, Any] = {"mix": entry.mix, "cross": entry.cross, "mixing": entry.mixing}
+    return N2S(beta=tensors[beta], gamma=tensors[gamma], **variant)
 
 
 def _digest(description: str, tensors: dict[str, Floats]) -> str:

@@ -191,7 +191,6 @@ def test_the_rows_of_one_subject_stay_on_one_side(rng):
         (np.arange(300) % 3, "auto", "classification"),
         (np.arange(300) % 26, "auto", "classification"),
         (np.arange(300), "auto", "regression"),
-        (np.arange(300) % 50 + 18, "auto", "regression"),
         (np.arange(300) % 3 / 2, "auto", "regression"),
         (np.arange(300) % 3, "regression", "regression"),
         (np.arange(300) % 3 / 2, "classification", "classification"),
@@ -201,6 +200,12 @@ def test_classes_or_amounts(rng, values, task, found):
     x = rng.normal(0, 1, (300, 1))
     for source in (load_data(x, values), pd.DataFrame({"a": x[:, 0], "label": values})):
         assert splits(source, task)[0].task == found
+
+
+def test_many_repeated_whole_numbers_are_classes_in_arrays_and_amounts_in_tables(rng):
+    x, ages = rng.normal(0, 1, (300, 1)), np.arange(300) % 50 + 18
+    assert splits(load_data(x, ages))[0].task == "classification"
+    assert splits(pd.DataFrame({"a": x[:, 0], "label": ages}))[0].task == "regression"
 
 
 def test_scattered_rows_make_sequences_in_order_of_time(write):

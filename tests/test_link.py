@@ -1,6 +1,7 @@
 """The link and the session, through the UART pins of the simulated iCEBreaker."""
 
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from axoncore.boards.board import find_board
 from axoncore.boards.design import design_hash
 from axoncore.device import Device
 from axoncore.link import Link, Silence, StateLost
+from axoncore.model.betas import with_beta
 from axoncore.model.errors import GatewareError, LinkError
 from axoncore.model.golden import Golden
 from axoncore.model.program import Region
@@ -29,6 +31,7 @@ from axoncore.suite import graph_of
 from axoncore.targets import Target
 
 from .faults import KINDS, BadCable, forgetless_graph, soak
+from .model.networks import model_of, random_layer, random_reflectron
 
 BOARD = find_board()
 
@@ -233,3 +236,19 @@ def test_the_wire_stays_busy_behind_a_bridge_that_takes_1_ms_each_way(rng):
     assert load_s < 0.05
     assert len(x) * 9 * 4 * byte_s / outputs_s >= 0.8
     assert len(x) * 12 * 2 * byte_s / inputs_s >= 0.8
+
+
+def test_changed_betas_outlive_faults_and_resets(rng):
+    """A step that is replayed after a reset must still see the beta of its own time."""
+    layers = random_layer(rng, 2, 3), random_reflectron(rng, 3, 3, 1), random_layer(rng, 3, 4)
+    model = model_of(rng, *layers)
+    with closing(BadCable(find_board(), rng, rate=0.001, reset_rate=0.05)) as cable:
+        device, golden = Device(Link(cable), model.compiled.graph), Golden(model.compiled.graph)
+        for _ in range(25):
+            stage, unit = rng.integers(2, size=2)
+            network = with_beta(model.network, rng.normal(0, 3), 1, stage, unit, "output")
+            model, x = replace(model, network=network), rng.integers(-4000, 4000, (2, 2))
+            for runner in (device, golden):
+                runner.change_betas(model.compiled.graph)
+            assert (device.feed(x) == golden.feed(x)).all()
+    assert cable.faults["reset"] >= 3

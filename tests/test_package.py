@@ -52,7 +52,10 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     ("modules", "absent"),
     [
         ("axoncore.cli", {"numpy", "amaranth", "jax"}),
-        ("axoncore.prediction, axoncore.device, axoncore.model.model_file", {"amaranth", "jax"}),
+        (
+            "axoncore.prediction, axoncore.device, axoncore.model.model_file",
+            {"amaranth", "jax", "pandas"},
+        ),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(modules, absent):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import axoncore
-from axoncore.model.errors import DataError
+from axoncore.model.errors import DataError, SettingsError
 
-from .model.networks import model_of, random_layer
+from .model.networks import model_of, random_layer, random_reflectron
 
 every_target = pytest.mark.parametrize("on", ["float", "golden", "sim"])
 
@@ -104,3 +104,46 @@ def test_a_tie_goes_to_the_first_class_and_a_repeat_changes_nothing(rng, on):
     result = axoncore.predict(model, np.tile(rng.normal(0, 1, (5, 2)), (9, 1, 1)), on=on)
     assert list(result.labels) == [1] * 9
     assert np.allclose(result.outputs, result.outputs[0], rtol=1e-12)
+
+
+@pytest.fixture
+def reflecting(rng):
+    """Both kinds of Reflectron, after a layer with state."""
+    layers = random_reflectron(rng, 6, 5, 2), random_reflectron(rng, 5, 4, 1, layer="half")
+    layers = [replace(layer, weights=3 * layer.weights) for layer in layers]
+    readout = {"readout_weights": rng.normal(0, 1, (2, 4))}
+    return model_of(rng, random_layer(rng, 3, 6), *layers, weight_bits=16, **readout)
+
+
+def test_a_beta_changes_on_a_running_engine_as_in_the_models(reflecting, rng):
+    changes = [(1, 0, 4, "output"), (1, 2, 0, "output"), (2, 0, 3, "sum"), (2, 1, 1, "output")]
+    x, outputs = rng.normal(0, 1, (len(changes), 3, 3)), {}
+    for on in ("float", "golden", "sim"):
+        with axoncore.Stream(reflecting, on=on) as stream:
+            outputs[on] = []
+            for value, change, piece in zip((-3, 40.0, 2.5, -1), changes, x, strict=True):
+                where = dict(zip(("layer", "stage", "unit", "split"), change, strict=True))
+                stream.set_beta(value, **where)
+                outputs[on].append(stream.feed(piece).outputs)
+                stream.state = stream.state
+    assert np.array_equal(outputs["sim"], outputs["golden"])
+    np.testing.assert_allclose(outputs["golden"], outputs["float"], atol=0.01)
+    unchanged = axoncore.Stream(reflecting).feed(x.reshape(-1, 3)).outputs
+    assert np.abs(unchanged - np.vstack(outputs["golden"])).max() > 0.05
+    assert stream.model.network.layers[1].reflectron.beta[2, 0] == 40
+
+
+@pytest.mark.parametrize(
+    ("value", "where", "message"),
+    [
+        (0, {"layer": 0}, "Layer 0 is not a Reflectron"),
+        (0, {"layer": 3}, "layer must be from 0 to 2"),
+        (0, {"layer": 2, "stage": 2}, "stage must be from 0 to 1"),
+        (0, {"layer": 1, "unit": -1}, "unit must be from 0 to 4"),
+        (0, {"layer": 1, "split": "sum"}, "splits its output, not 'sum'"),
+        (np.nan, {"layer": 1}, "finite number"),
+    ],
+)
+def test_a_beta_that_is_not_there_is_refused(reflecting, value, where, message):
+    with pytest.raises(SettingsError, match=message):
+        axoncore.Stream(reflecting).set_beta(value, **{"unit": 0} | where)

@@ -35,7 +35,9 @@ def are_amounts(values: NDArray[Any]) -> bool:
 
 def for_task(y: NDArray[Any], task: str) -> NDArray[Any]:
     """Floats for regression, and integers or text for classification."""
-    if task == "regression" or (task == "auto" and y.dtype.kind == "i" and are_amounts(y)):
+    # Arrays of integers are the usual way to give classes, so it takes more to read them otherwise.
+    amounts = y.dtype.kind == "i" and are_amounts(y) and np.median(np.unique_counts(y).counts) <= 2
+    if task == "regression" or (task == "auto" and amounts):
         try:
             return y.astype(np.float64)
         except ValueError as error:

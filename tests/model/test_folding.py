@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import axoncore
+from axoncore.benchmark import count_cycles, random_inputs
 from axoncore.model.betas import with_beta
 from axoncore.model.errors import CompileError, FitError
 from axoncore.model.layout import lay_out
@@ -103,3 +104,19 @@ def test_weights_that_must_widen_and_then_do_not_fit_are_refused(rng):
     layer = replace(layer, weights=layer.weights + np.hstack([large, -large]) / 10)
     with pytest.raises(CompileError, match=r"8-bit weights in layer 1.* do not fit.* bytes of"):
         model_of(rng, layer, inputs=x, weight_bits=None)
+
+
+@pytest.mark.parametrize(
+    ("widths", "most"),
+    [
+        ((4, 8, 3), (40, 50)),
+        ((2, 16, 8, 3), (90, 110)),
+        ((13, 16, 8, 3), (110, 140)),
+        ((30, 16, 8, 2), (130, 180)),
+    ],
+)
+def test_the_default_variants_keep_their_cycles(rng, link, widths, most):
+    for variant, limit in zip(({}, {"layer": "half"}), most, strict=True):
+        layers = [random_reflectron(rng, *shape, 1, **variant) for shape in pairwise(widths[:-1])]
+        graph = model_of(rng, *layers, classes=widths[-1]).compiled.graph
+        assert count_cycles(link, graph, random_inputs(graph), 4, silent).by_streams[4] <= limit

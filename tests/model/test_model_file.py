@@ -9,6 +9,7 @@ import axoncore
 from axoncore.model.errors import ModelFileError
 
 DATA = Path(__file__).parents[1] / "data"
+TARGETS = ("float", "golden")
 
 
 def test_a_saved_model_is_the_same_model(small_model, small_model_file, vowels):
@@ -33,6 +34,20 @@ def test_a_file_of_format_1_opens_whole():
     assert model.calibration.weight_bits == (16, 16, 16)
     assert model.training["settings"]["mu"] == 0.5
     assert (model.task, model.target, model.schema) == ("classification", None, None)
+
+
+def test_a_file_of_format_2_opens_whole(tmp_path):
+    """It has a layer of each kind of Reflectron, a regression's target and named columns."""
+    wanted = json.loads((DATA / "format-2.json").read_text())
+    (tmp_path / "x.csv").write_text(wanted["csv"])
+    axoncore.load(DATA / "format-2.axon").save(tmp_path / "again")
+    for path in (DATA / "format-2.axon", tmp_path / "again"):
+        model = axoncore.load(path)
+        real, integer = (axoncore.predict(model, tmp_path / "x.csv", on=on) for on in TARGETS)
+        np.testing.assert_allclose(real.outputs, wanted["outputs"], rtol=0, atol=1e-9)
+        np.testing.assert_allclose(integer.outputs, real.outputs, rtol=0.005)
+        assert [str(layer.reflectron) for layer in model.network.layers] == wanted["layers"]
+        assert (model.labels, model.schema.ids) == (("price",), ("id",))
 
 
 def test_a_file_of_format_1_is_inspected_and_saved_again(cli):
