@@ -103,9 +103,9 @@ class Admission(wiring.Component):
         m.d.sync += self.start.valid.eq(pending & polarized & ~opened)
 
         with m.If(~walking):
-            m.d.sync += [walking.eq(layer.valid), ahead.eq(layer.p.first_row)]
-        with m.Elif(advance):
-            m.d.sync += [ahead.eq(ahead + 1), pending.eq(1)]
+            m.d.sync += walking.eq(layer.valid)
+        with m.If(advance):
+            m.d.sync += [ahead.eq(Mux(walking, ahead + 1, layer.p.first_row)), pending.eq(walking)]
         with m.If(room):
             m.d.sync += [
                 self.ready.eq(admit),
@@ -117,13 +117,12 @@ class Admission(wiring.Component):
                 row.emit.eq(emit),
                 row.rewind.eq(current.rewind & word.last),
             ]
-        with m.If(self.opened):
-            m.d.sync += opened.eq(1)
+        m.d.sync += opened.eq(walking & (opened | self.opened))
         with m.If(self.emitted):
             m.d.sync += emitting.eq(0)
         with m.If(admit & emit):
             m.d.sync += emitting.eq(1)
         with m.If(admit & word.last):
-            m.d.sync += [walking.eq(0), pending.eq(0), opened.eq(0)]
+            m.d.sync += [walking.eq(0), pending.eq(0)]
         m.d.comb += [self.row.eq(row), self.offset.eq(offset)]
         return m

@@ -98,7 +98,8 @@ class FrameReceiver(wiring.Component):
         overflowed = Signal()
         in_order = is_probe | (probed & (number[:SEQUENCE_BITS] == expected))
         wanted = register(m, "wanted", in_order & ~overflowed)
-        full = register(m, "full", (head + 1)[: len(head)] == tail)
+        following = register(m, "following", (head + 1)[: len(head)])
+        full = register(m, "full", following == tail)
         whole = register(m, "whole", checksum.match_detected & is_code & seen[-1] & wanted)
         m.d.comb += [write.addr.eq(head), write.data.eq(byte), write.en.eq(decoded)]
         with m.If(decoded):
@@ -108,7 +109,7 @@ class FrameReceiver(wiring.Component):
             with m.Elif(full):
                 m.d.sync += overflowed.eq(1)
             with m.Else():
-                m.d.sync += head.eq(head + 1)
+                m.d.sync += head.eq(following)
         rewind = Signal()
         m.d.sync += rewind.eq(ended)
         with m.If(ended & whole):

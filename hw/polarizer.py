@@ -127,6 +127,10 @@ class Polarizer(wiring.Component):
         with m.If(decay.i.ready):
             m.d.sync += [decaying.eq(0), read_word.eq(SlotWord.VY)]
 
+        with m.If(adding | keeping | measuring):
+            latest = Mux(measuring, normalize.o.p.heading, centroid.o.p.c)
+            m.d.sync += result.eq(latest + Mux(adding, decay.o.p.v, 0))
+
         with m.If(idle):
             m.d.sync += read_word.eq(SlotWord.SETTINGS)
             with m.If(self.start.valid):
@@ -146,14 +150,13 @@ class Polarizer(wiring.Component):
         with m.If(send_reach):
             m.d.sync += [advance, decaying.eq(1)]
         with m.If(adding):
-            m.d.sync += [result.eq(decay.o.p.v + centroid.o.p.c), write_word.eq(SlotWord.VX | axis)]
+            m.d.sync += write_word.eq(SlotWord.VX | axis)
             with m.If(decay.o.valid & centroid.o.valid):
                 m.d.sync += [advance, store.eq(1), decaying.eq(~axis)]
         with m.If(pushing & normalize.i.ready):
             m.d.sync += advance
         with m.If(keeping):
             m.d.sync += [
-                result.eq(centroid.o.p.c),
                 write_word.eq(SlotWord.CX | axis),
                 store.eq(1),
                 axis.eq(~axis),
@@ -162,7 +165,7 @@ class Polarizer(wiring.Component):
                 measuring.eq(axis),
             ]
         with m.If(measuring):
-            m.d.sync += [result.eq(normalize.o.p.heading), write_word.eq(SlotWord.HEADING)]
+            m.d.sync += write_word.eq(SlotWord.HEADING)
             with m.If(normalize.o.valid):
                 m.d.sync += [advance, store.eq(~normalize.o.p.short)]
         return m

@@ -107,7 +107,8 @@ class Sequencer(wiring.Component):
         free = ~fetch.valid | (final & fetch.ready)
 
         # An instruction is checked in one cycle and carried out in a later one.
-        unfinished = Signal(range(4 * WAIT_MAX + 8 * spec.lanes))
+        # The unfinished rows count downwards from zero, so that the check is one addition.
+        behind = Signal(range(-4 * WAIT_MAX - 8 * spec.lanes, 1))
         mac_due = Signal()
         layer_due = Signal()
         end_due = Signal()
@@ -118,7 +119,7 @@ class Sequencer(wiring.Component):
             m.d.sync += Cat(mac_due, layer_due, end_due).eq(0)
         with m.Elif(step.valid):
             m.d.sync += [
-                mac_due.eq((mac.opcode == Opcode.MAC) & (unfinished <= mac.wait)),
+                mac_due.eq((mac.opcode == Opcode.MAC) & ~(behind + mac.wait)[len(behind) - 1]),
                 layer_due.eq((mac.opcode == Opcode.LAYER) & ~self.layer.valid),
                 end_due.eq(mac.opcode == Opcode.STEP),
             ]
@@ -128,8 +129,8 @@ class Sequencer(wiring.Component):
             m.d.sync += [counter.eq(0), fetched.eq(0)]
 
         record = Signal(range(spec.values))
-        remaining = unfinished - self.retired
-        m.d.sync += unfinished.eq(Mux(take_mac, remaining + mac.rows, remaining))
+        remaining = behind + self.retired
+        m.d.sync += behind.eq(Mux(take_mac, remaining - mac.rows, remaining))
         with m.If(take_mac):
             m.d.sync += [
                 fetch.valid.eq(1),
@@ -159,5 +160,5 @@ class Sequencer(wiring.Component):
         m.d.comb += step.ready.eq(end_due)
         with m.If(end_due):
             m.d.sync += record.eq(Mux(step.p.rewind, 0, record + end.stride))
-        m.d.sync += self.idle.eq(unfinished == 0)
+        m.d.sync += self.idle.eq(~behind[-1])
         return m
