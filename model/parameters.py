@@ -59,6 +59,12 @@ def _initial_betas(settings: Settings, units: int, inputs: int) -> dict[str, Arr
     return {name: np.zeros(shape) for name, shape in shapes.items()}
 
 
+def untrained(settings: Settings, seed: int, features: int, outputs: int) -> Network:
+    """The network from which training starts."""
+    rng = np.random.default_rng(seed)
+    return network_of(np, settings, initial_parameters(rng, settings, features, outputs))
+
+
 def network_of(xp: ModuleType, settings: Settings, parameters: Parameters) -> Network:
     *hidden, readout = parameters
     alphas = np.split(np.resize(settings.alpha, sum(settings.hidden)), np.cumsum(settings.hidden))

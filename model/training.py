@@ -62,10 +62,17 @@ def fit_seeds(
 ) -> dict[int, Network | None]:
     """What `fit` gives for each seed and its examples, to rounding; None where it diverges."""
     networks: dict[int, Network | None] = {}
-    for size in {len(each.inputs) for each in examples.values()}:
-        alike = {seed: each for seed, each in examples.items() if len(each.inputs) == size}
-        networks |= _fit_together(settings, alike, outputs, progress)
+    shapes = {seed: (len(x), x.features) for seed, (x, _) in examples.items()}
+    for shape in dict.fromkeys(shapes.values()):
+        alike = {seed: each for seed, each in examples.items() if shapes[seed] == shape}
+        share = part_of(progress, len(networks), len(alike), len(examples))
+        networks |= _fit_together(settings, alike, outputs, share)
     return {seed: networks[seed] for seed in examples}
+
+
+def part_of(progress: Progress, before: int, size: int, whole: int) -> Progress:
+    """For work that is `size` parts of a `whole`, after `before` others."""
+    return lambda task, done, total: progress(task, before * total + size * done, whole * total)
 
 
 def _fit_together(
