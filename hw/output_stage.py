@@ -140,7 +140,8 @@ class OutputStage(wiring.Component):
             polarizer.next.eq(taken & row.polarized),
             shift.i.p.sum.eq(row_sum.o.p.sum),
             shift.i.p.shift.eq(rows[_SUMMED].shift),
-            narrow.i.p.value.eq(shift.o.p.value),
+            narrow.i.p.low.eq(shift.o.p.low),
+            narrow.i.p.negative.eq(shift.o.p.negative),
             narrow.i.p.far.eq(shift.o.p.far),
             narrow.i.p.carry.eq(reflector.carry),
             modulate.i.p.z.eq(narrow.o.p.value),
@@ -177,7 +178,7 @@ class OutputStage(wiring.Component):
 
         # Only clipping that can change a result counts: tanh is flat there, and so is ReLU below 0.
         z, narrowed, done = narrow.o.p, rows[_NARROWED], rows[_ACTIVATED]
-        matters = _is(narrowed, RowKind.POLARIZED, *_REFLECTING)
+        matters = _is(narrowed, RowKind.POLARIZED, RowKind.REFLECTING_LINEAR) | ~reflector.whole
         matters |= _is(narrowed, RowKind.RELU) & ~z.value[-1]
         clipped = delay(m, "clipped", z.saturated & matters, _ACTIVATED - _NARROWED)
         clipped |= activation.o.p.clipped & _is(done, RowKind.REFLECTING_LINEAR)
