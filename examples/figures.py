@@ -5,13 +5,22 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from itertools import product
+from timeit import timeit
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 
 import axoncore
+from axoncore.model.batches import Examples
+from axoncore.model.model import Scaling
+from axoncore.model.settings import make_settings
+from axoncore.model.training import fit_seeds
+from axoncore.studies.reflectron.article import EXPERIMENTS
 
 SEEDS = 10
 
@@ -57,6 +66,35 @@ def accuracy() -> None:
     print(f"\npolarized - rnn, paired: {gain.mean():+.2f} points, standard error {error:.2f}")
 
 
+def reflectron() -> None:
+    heading("Data", "Hidden", "MLP", "N2S", "S2S")
+    for data, hidden in (("iris", "8"), *product(EXPERIMENTS, ["16,8"])):
+        means = []
+        for net in ("mlp", "n2s", "s2s"):
+            models = (axoncore.train(net, data, hidden=hidden, seed=seed) for seed in range(SEEDS))
+            means.append(f"{np.mean([model.training['accuracy'] for model in models]):.2%}")
+        row(data, hidden, *means)
+
+
+def training() -> None:
+    """Each side runs every epoch. JAX compiles afresh each time, and that is timed too."""
+    heading("Breast cancer, 30-16-8-2, 200 epochs, batches of 32", "Time", "In fits")
+    data, examples = axoncore.load_data("breast-cancer"), {}
+    for seed in range(SEEDS):
+        part = data.split(seed)[0]
+        inputs = Scaling.fit(part.inputs.values)(part.inputs)
+        examples[seed] = Examples(inputs, np.unique(part.y, return_inverse=True)[1])
+    settings = make_settings("n2s", {"epochs": 200}).for_data(inputs)
+    rival = MLPClassifier((16, 8), "tanh", batch_size=32, max_iter=200, n_iter_no_change=200)
+
+    ours = timeit(lambda: fit_seeds(settings, examples, 2), number=1)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        theirs = timeit(lambda: rival.fit(examples[0].inputs.values, examples[0].targets), number=7)
+    assert rival.n_iter_ == 200
+    row("scikit-learn's MLPClassifier, 7 fits", f"{theirs:.2f} s", 7)
+    row(f"N2S, {SEEDS} seeds", f"{ours:.2f} s", f"{7 * ours / theirs:.1f}")
+
+
 def seconds(job: Callable[[], object]) -> float:
     """The better of two runs."""
     times = []
@@ -94,6 +132,6 @@ def host() -> None:
 
 if __name__ == "__main__":
     logging.getLogger("axoncore").setLevel(logging.ERROR)  # untrained models draw warnings
-    for table in (link, accuracy, host):
+    for table in (link, accuracy, reflectron, training, host):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             table()

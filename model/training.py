@@ -24,6 +24,7 @@ _GRADIENT_NORM = 1.0
 # hard one, or one whose rare class it would drown.
 _NOISY_ERROR = 0.03
 _NOISE_RATE = 0.1
+_DECAY_PER_NOISE = 25  # a feed-forward network gains from more weight decay on the same tasks
 # Regression has no such noise. There, weight decay grows with the squared error that training
 # cannot remove, over the number of samples, as a Gaussian prior's would. It comes in gradually,
 # since at first that error is not the data's.
@@ -156,6 +157,8 @@ class _Learner:
         decaying = self.decays * vector
         if self.settings.task == "regression":
             decaying *= jnp.clip(_DECAY_SAMPLES / self.samples * loss * elapsed, *_DECAY_FACTORS)
+        elif not self.settings.recurrent:
+            decaying *= 1 + _DECAY_PER_NOISE * noise
         if batch.noise is not None:
             error = jnp.mean((outputs.argmax(axis=1) != batch.y) * batch.rarity)
             noise = jnp.clip(noise + _NOISE_RATE * (_NOISY_ERROR - error), 0, self.settings.noise)
