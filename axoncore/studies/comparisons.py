@@ -1,0 +1,93 @@
+"""Families of paired comparisons, as sentences, tables and plots."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from .runs import Run
+from .statistics import MARGIN, Difference, Verdict, paired, verdicts
+
+_COLOURS = {"higher": "#1a7f37", "lower": "#c0392b", "tie": "#17508c", "cannot tell": "#777777"}
+
+
+class Comparison(NamedTuple):
+    data: str
+    label: str
+    difference: Difference
+    verdict: Verdict
+
+    @property
+    def interval(self) -> str:
+        return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * x for x in self.difference[:3]))
+
+
+def accuracies(runs: Sequence[Run]) -> Any:
+    return np.array([run.float_accuracy for run in runs])
+
+
+def compare(
+    pairs: Mapping[tuple[str, str], tuple[Sequence[Run], Sequence[Run]]],
+    test: Callable[..., Difference] = paired,
+) -> list[Comparison]:
+    """One family, by data and label, on the seeds that both arms of a pair have."""
+    differences = [
+        test(accuracies(a[: len(b)]), accuracies(b[: len(a)]), 1 / a[0].test_samples)
+        for a, b in pairs.values()
+    ]
+    judged = zip(pairs, differences, verdicts(differences), strict=True)
+    return [Comparison(*name, difference, verdict) for name, difference, verdict in judged]
+
+
+def tally(family: Sequence[Comparison], higher: str = "better", lower: str = "worse") -> str:
+    """How many comparisons fell which way, and which ones show a difference."""
+    words = {"higher": higher, "lower": lower, "tie": "tied within a point"}
+    parts = []
+    for verdict in _COLOURS:
+        members = [each for each in family if each.verdict == verdict]
+        gains: dict[str, list[str]] = {}
+        for each in members if verdict in ("higher", "lower") else ():
+            gains.setdefault(each.data, []).append(
+                f"{each.label} {100 * each.difference.mean:+.1f}"
+            )
+        named = "; ".join(f"{data}: {', '.join(each)}" for data, each in gains.items())
+        if members:
+            word = words.get(verdict, "undecided")
+            parts.append(f"{len(members)} {word}" + f" ({named})" * bool(named))
+    return ", ".join(parts)
+
+
+def panels(rows: dict[str, list[str]], label: str) -> tuple[Figure, dict[str, Any]]:
+    """A panel for each data set, side by side, with the first one's rows named at the left."""
+    names = next(iter(rows.values()))
+    size = min(4.5 + 2.5 * len(rows), 10), 1.2 + 0.27 * len(names)
+    figure = Figure(figsize=size, layout="constrained")
+    axes = dict(
+        zip(rows, figure.subplots(1, len(rows), sharey=True, squeeze=False)[0], strict=True)
+    )
+    for data, panel in axes.items():
+        panel.set_title(data, parse_math=False, fontsize=11)
+        panel.set_yticks(range(len(names)), names)
+        panel.set_ylim(len(names) - 0.5, -0.5)
+        panel.locator_params(axis="x", nbins=4)
+        panel.grid(axis="y", alpha=0.25)
+    figure.supxlabel(label, fontsize=10)
+    return figure, axes
+
+
+def interval_plot(family: Sequence[Comparison]) -> Figure:
+    """Every data set must have the same labels."""
+    rows = {each.data: [c.label for c in family if c.data == each.data] for each in family}
+    figure, axes = panels(rows, "difference in float accuracy, in points")
+    for panel in axes.values():
+        panel.axvspan(-100 * MARGIN, 100 * MARGIN, color="0.92")
+        panel.axvline(0, color="0.3", linewidth=0.8)
+    handles = {}
+    for each in family:
+        mean, low, high = 100 * np.array(each.difference[:3])
+        row, colour = rows[each.data].index(each.label), _COLOURS[each.verdict]
+        axes[each.data].plot([low, high], [row, row], color=colour)
+        (handles[each.verdict],) = axes[each.data].plot(mean, row, "o", color=colour, markersize=5)
+    figure.legend(handles.values(), handles, loc="outside upper right", ncols=4, frameon=False)
+    return figure
