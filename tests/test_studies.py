@@ -37,6 +37,14 @@ def test_few_seeds_that_agree_exactly_settle_nothing():
     )
 
 
+def test_a_difference_that_many_comparisons_could_explain_only_leans():
+    weak, none = (
+        statistics.Difference(0.05, 0.05 - w, 0.05 + w, p) for w, p in ((0.045, 0.03), (1, 0.9))
+    )
+    assert statistics.verdicts([weak]) == ["higher"]
+    assert statistics.verdicts([weak, none]) == ["leans higher", "cannot tell"]
+
+
 def test_holm_and_mcnemar_by_hand():
     # The bounds are 0.05 over 4, 3, 2 and 1, and the first failure ends it.
     assert statistics.significant([0.04, 0.016, 0.03, 0.012]) == [False, True, False, True]
@@ -95,7 +103,7 @@ def test_verdicts_follow_the_numbers(plan):
         "1 better (iris: S2S +5.0)",
         "S2S 2.5 (",
         "With cross, 20 recover and 0 others collapse: it helps",
-        "With unique, 20 recover and 20 others collapse: cannot tell",
+        "With unique, 20 recover and 20 others collapse: no gain shown",
         "2 narrower (iris: cross",
         "Yes, in places",
         "80% of the outputs start saturated, against 10%",

@@ -9,7 +9,14 @@ from matplotlib.figure import Figure
 from .runs import Run
 from .statistics import MARGIN, Difference, Verdict, paired, verdicts
 
-_COLOURS = {"higher": "#1a7f37", "lower": "#c0392b", "tie": "#17508c", "cannot tell": "#777777"}
+_COLOURS = {
+    "higher": "#116329",
+    "leans higher": "#7fbf7f",
+    "lower": "#b3261e",
+    "leans lower": "#f0a080",
+    "tie": "#17508c",
+    "cannot tell": "#777777",
+}
 
 
 class Comparison(NamedTuple):
@@ -43,6 +50,7 @@ def compare(
 def tally(family: Sequence[Comparison], higher: str = "better", lower: str = "worse") -> str:
     """How many comparisons fell which way, and which ones show a difference."""
     words = {"higher": higher, "lower": lower, "tie": "tied within a point"}
+    words |= {"leans higher": f"leaning {higher}", "leans lower": f"leaning {lower}"}
     parts = []
     for verdict in _COLOURS:
         members = [each for each in family if each.verdict == verdict]
@@ -51,7 +59,7 @@ def tally(family: Sequence[Comparison], higher: str = "better", lower: str = "wo
             gains.setdefault(each.data, []).append(
                 f"{each.label} {100 * each.difference.mean:+.1f}"
             )
-        named = "; ".join(f"{data}: {', '.join(each)}" for data, each in gains.items())
+        named = "; ".join(f"{data}: {' and '.join(each)}" for data, each in gains.items())
         if members:
             word = words.get(verdict, "undecided")
             parts.append(f"{len(members)} {word}" + f" ({named})" * bool(named))
@@ -76,18 +84,23 @@ def panels(rows: dict[str, list[str]], label: str) -> tuple[Figure, dict[str, An
     return figure, axes
 
 
+def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
+    style = {"ncols": len(handles), "frameon": False, "handletextpad": 0.2, "columnspacing": 1}
+    figure.legend(handles.values(), handles, loc="outside upper right", **style)
+
+
 def interval_plot(family: Sequence[Comparison]) -> Figure:
     """Every data set must have the same labels."""
     rows = {each.data: [c.label for c in family if c.data == each.data] for each in family}
-    figure, axes = panels(rows, "difference in float accuracy, in points")
+    figure, axes = panels(rows, "difference in float accuracy, in points; the grey band is a tie's")
     for panel in axes.values():
         panel.axvspan(-100 * MARGIN, 100 * MARGIN, color="0.92")
         panel.axvline(0, color="0.3", linewidth=0.8)
-    handles = {}
+    handles: dict[str, Any] = {}
     for each in family:
         mean, low, high = 100 * np.array(each.difference[:3])
         row, colour = rows[each.data].index(each.label), _COLOURS[each.verdict]
         axes[each.data].plot([low, high], [row, row], color=colour)
         (handles[each.verdict],) = axes[each.data].plot(mean, row, "o", color=colour, markersize=5)
-    figure.legend(handles.values(), handles, loc="outside upper right", ncols=4, frameon=False)
+    add_legend(figure, {verdict: handles[verdict] for verdict in _COLOURS if verdict in handles})
     return figure

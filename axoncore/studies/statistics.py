@@ -11,7 +11,7 @@ LEVEL = 0.95
 MARGIN = 0.01
 """A difference in accuracy that is smaller than this counts as none."""
 
-Verdict = Literal["higher", "lower", "tie", "cannot tell"]
+Verdict = Literal["higher", "lower", "leans higher", "leans lower", "tie", "cannot tell"]
 
 
 class Difference(NamedTuple):
@@ -56,11 +56,13 @@ def significant(ps: Sequence[float]) -> list[bool]:
 
 
 def verdicts(family: Sequence[Difference]) -> list[Verdict]:
-    """A tie needs its whole interval within MARGIN, and a difference must pass Holm's rule."""
+    """A difference must pass Holm's rule, or it only leans. A tie is wholly within MARGIN."""
 
     def verdict(each: Difference, real: bool) -> Verdict:
         if real:
             return "higher" if each.mean > 0 else "lower"
-        return "tie" if each.low > -MARGIN and each.high < MARGIN else "cannot tell"
+        if each.low > -MARGIN and each.high < MARGIN:
+            return "tie"
+        return "leans higher" if each.low > 0 else "leans lower" if each.high < 0 else "cannot tell"
 
     return list(map(verdict, family, significant([each.p for each in family])))

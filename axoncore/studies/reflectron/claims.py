@@ -44,7 +44,7 @@ def steps(plan: Plan, results: Results) -> Section:
     data = next(iter(plan.experiments))
     pairs = {
         (data, f"batch {batch}"): (
-            results[data, ARTICLE, with_batch("N2S", batch)][: plan.seeds],
+            results[data, ARTICLE, with_batch("N2S", batch)],
             results[data, ARTICLE, with_batch(MLP, batch)],
         )
         for batch in BATCHES
@@ -66,11 +66,12 @@ def steps(plan: Plan, results: Results) -> Section:
     }
     best = max(means, key=means.__getitem__)
     finding = (
-        f"On {data}, N2S minus the MLP is {gaps}. The MLP itself is best at {best}, with "
+        f"Over {len(pairs[data, best][0])} seeds on {data}, N2S minus the MLP is {gaps}. "
+        f"The MLP itself is best at {best}, with "
         f"{means[best]:.1%}."
     )
     why = (
-        "The article does not say how many samples make a step. Their losses are summed, so at "
+        "The article does not say how many samples make a step. We sum their losses, so at "
         f"its learning rate a larger batch takes larger steps. The rest of this page uses {BATCH}."
     )
     headings = "Step", "N2S", "MLP", "N2S collapsed", "MLP collapsed", "N2S minus MLP", ""
@@ -94,14 +95,14 @@ def rescue(plan: Plan, results: Results) -> Section:
     if any(run.collapsed for run in plain):
         real = significant([p for *_, p in counts.values()])
         for (arm, (saved, lost, _)), is_real in zip(counts.items(), real, strict=True):
-            verdict = ("it helps" if saved > lost else "it harms") if is_real else "cannot tell"
+            verdict = ("it helps" if saved > lost else "it harms") if is_real else "no gain shown"
             finding += f" With {arm}, {saved} recover and {lost} others collapse: {verdict}."
     else:
         finding += " Cannot tell: there is nothing to rescue."
     why = (
         "The article saw one iris seed in ten collapse to a single class, and both cross and "
         "unique mended it. Any change to a network may mend one unlucky seed and spoil another, so "
-        "we count both, on more seeds where the data is iris."
+        "we count both, on more seeds where the data is iris. A seed that loses any class counts."
     )
     headings = (
         "Training",
@@ -118,7 +119,7 @@ def rescue(plan: Plan, results: Results) -> Section:
 
 def spread(plan: Plan, results: Results) -> Section:
     pairs = {
-        (data, f"{arm}, {regime}"): (results[data, regime, arm], results[data, regime, "N2S"])
+        (data, f"{arm} ({regime})"): (results[data, regime, arm], results[data, regime, "N2S"])
         for data, regime, arm in product(plan.experiments, REGIMES, REFINEMENTS)
     }
     family = compare(pairs, paired_spread)
@@ -144,7 +145,7 @@ def spread(plan: Plan, results: Results) -> Section:
 
 def reflections(plan: Plan, results: Results) -> Section:
     pairs = {
-        (data, f"{arm}, {regime}"): (results[data, regime, arm], results[data, regime, shallow])
+        (data, f"{arm} ({regime})"): (results[data, regime, arm], results[data, regime, shallow])
         for data, regime, (arm, (shallow, _)) in product(plan.experiments, REGIMES, DEEPER.items())
         if (data, regime, arm) in results
     }
@@ -185,9 +186,11 @@ def saturation(plan: Plan, results: Results) -> Section:
         outcome = "Every seed then ends with flat predictions, as in the article."
     else:
         outcome = f"Unlike in the article, some seeds still learn; collapsed: {collapses(large)}."
+    more = saturated(INPUTS_UNIT) > saturated(MLP_UNIT)
     finding = (
+        f"{'More' if more else 'No more'} than a plain MLP does. "
         f"With first weights in ±1, {saturated(INPUTS_UNIT):.0%} of the outputs start saturated, "
-        f"against {saturated(INPUTS_SMALL):.0%} with small ones; in a plain MLP it is "
+        f"against {saturated(INPUTS_SMALL):.0%} with small ones; in the MLP it is "
         f"{saturated(MLP_UNIT):.0%} against {saturated(MLP):.0%}. {outcome} "
         f"Accuracy against small weights: {tally(family)}."
     )

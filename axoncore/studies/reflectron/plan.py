@@ -14,7 +14,7 @@ from axoncore.model.parameters import untrained
 from axoncore.model.settings import make_settings
 
 from ..runs import Job
-from ..splits import Source
+from ..splits import Source, quiet
 from . import article
 from .article import Experiment
 
@@ -35,7 +35,7 @@ EQUAL_PARAMETERS = {
     arm: f"MLP as large as {twin}"
     for arm, twin in zip(REFLECTRONS, ("S2S", "N2S", "N2S", "unique", "unique"), strict=True)
 }
-DEEPER = {f"{arm}, K = {k}": (arm, k) for arm in ("N2S", "S2S") for k in (3, 8)}
+DEEPER = {f"{arm} with K = {k}": (arm, k) for arm in ("N2S", "S2S") for k in (3, 8)}
 INPUTS_SMALL, INPUTS_UNIT, MLP_UNIT = "mix inputs", "mix inputs, unit weights", "MLP, unit weights"
 STARTS: dict[str, Arm] = {
     INPUTS_SMALL: ("n2s", {"mix": "inputs"}),
@@ -87,7 +87,8 @@ def _sources(quick: bool, data: Any, columns: dict[str, Any]) -> list[Source]:
     if data is None:
         if given := [name for name, value in columns.items() if value]:
             raise SettingsError(f"--{given[0]} describes your own data; give that with --data.")
-        return [Source(name, name) for name in ([FRAGILE] if quick else article.EXPERIMENTS)]
+        with quiet():
+            return [Source(name, name) for name in ([FRAGILE] if quick else article.EXPERIMENTS)]
     name = Path(data).name if isinstance(data, str | os.PathLike) else "your data"
     known = {each.replace("-", ""): each for each in article.EXPERIMENTS}
     return [Source(known.get(re.sub("[-_ ]", "", name.lower()), name), data, **columns)]
@@ -105,14 +106,15 @@ def _jobs(plan: Plan, source: Source, regime: str, is_first: bool) -> Iterator[J
         standardised = experiment.standardised or regime != ARTICLE
         return Job(source, regime, name, settings, standardised, seeds)
 
-    yield job(MLP, ("mlp", {}))
+    fragile = (source.name, regime) == (FRAGILE, ARTICLE)
+    many = plan.seeds * (_FRAGILE_SEEDS if fragile and not plan.quick else 1)
+    yield job(MLP, ("mlp", {}), many)
     shape = split.training.inputs.features, len(split.labels)
     for name, twin in {name: arm for arm, name in EQUAL_PARAMETERS.items()}.items():
         size = untrained(job(twin, REFLECTRONS[twin]).settings, 0, *shape).parameters
         yield job(name, ("mlp", {"hidden": widened(experiment.hidden, *shape, size)}))
-    fragile = (source.name, regime) == (FRAGILE, ARTICLE)
     for name, arm in REFLECTRONS.items():
-        yield job(name, arm, plan.seeds * (_FRAGILE_SEEDS if fragile and name != "S2S" else 1))
+        yield job(name, arm, plan.seeds if name == "S2S" else many)
     for name, (shallow, reflections) in DEEPER.items():
         if not plan.quick or reflections <= _QUICK_REFLECTIONS:
             yield job(name, (REFLECTRONS[shallow][0], {"reflections": reflections}))
@@ -121,7 +123,7 @@ def _jobs(plan: Plan, source: Source, regime: str, is_first: bool) -> Iterator[J
     if regime == ARTICLE and is_first:
         for name, batch in product((MLP, "N2S"), BATCHES):
             if batch != BATCH:
-                yield job(with_batch(name, batch), (name.lower(), {"batch": batch}))
+                yield job(with_batch(name, batch), (name.lower(), {"batch": batch}), many)
 
 
 def _as_in_the_article(experiment: Experiment, net: str, batch: int) -> dict[str, Any]:

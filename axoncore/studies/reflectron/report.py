@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..comparisons import Comparison, accuracies, compare, interval_plot, panels, tally
+from ..comparisons import Comparison, accuracies, add_legend, compare, interval_plot, panels, tally
 from ..page import Page, Plot, Section, Table
 from ..runs import Results, Run, typical_cycles
 from ..statistics import LEVEL
@@ -14,6 +14,7 @@ from . import article, claims
 from .claims import UNDER, collapses, mean_and_spread
 from .plan import ARTICLE, BATCH, DEFAULTS, EQUAL_PARAMETERS, MLP, REFLECTRONS, REGIMES, Plan
 
+_NEAR = 2  # points
 _ARMS = [MLP, *dict.fromkeys(EQUAL_PARAMETERS.values()), *REFLECTRONS]
 
 
@@ -63,6 +64,8 @@ def _accuracy(plan: Plan, results: Results, regime: str) -> Section:
     finding = _advantage(*families.values()) + "".join(
         f" Against equal {equal}: {tally(family)}." for equal, family in families.items()
     )
+    if regime == ARTICLE:
+        finding += _agreement(plan, runs)
     scores = [
         (
             *(data, arm, f"{each[0].parameters:,}"),
@@ -88,7 +91,7 @@ def _accuracy(plan: Plan, results: Results, regime: str) -> Section:
         ),
         Table(
             f"Each arm minus an MLP, with the {LEVEL:.0%} interval.",
-            ("Data", "Arm", "Equal neurons", "", "Equal parameters", "", "The article's"),
+            ("Data", "Arm", "Equal neurons", "", "Equal parameters", "", "In the article"),
             differences,
         ),
     ]
@@ -105,6 +108,24 @@ def _advantage(neurons: list[Comparison], parameters: list[Comparison]) -> str:
     return (
         "No advantage shown: no Reflectron is clearly better than both MLPs, though the intervals "
         f"leave room for up to {most:.1f} points."
+    )
+
+
+def _agreement(plan: Plan, runs: dict[tuple[str, str], list[Run]]) -> str:
+    gaps = {
+        f"{arm} on {data}": 100 * (accuracies(runs[data, arm]).mean() - figure)
+        for data in plan.experiments
+        for arm, figure in _printed(plan, data).items()
+    }
+    if not gaps:
+        return ""
+    near, worst = (
+        sum(abs(gap) <= _NEAR for gap in gaps.values()),
+        max(gaps, key=lambda k: abs(gaps[k])),
+    )
+    return (
+        f" {near} of our {len(gaps)} means are within {_NEAR} points of the article's; the "
+        f"furthest is {worst}, at {gaps[worst]:+.1f}."
     )
 
 
@@ -134,7 +155,7 @@ def _seeds_plot(plan: Plan, runs: dict[tuple[str, str], list[Run]]) -> Figure:
         (handles["our mean"],) = plot(scores.mean(), row, "k|", markersize=13, markeredgewidth=2)
         if printed := _printed(plan, data).get(arm):
             (handles["the article"],) = plot(100 * printed, row, "D", color="C1", fillstyle="none")
-    figure.legend(handles.values(), handles, loc="outside upper right", ncols=3, frameon=False)
+    add_legend(figure, handles)
     return figure
 
 
@@ -222,10 +243,11 @@ def _method(plan: Plan) -> Section:
         f"of {BATCH}. We chose that size because it came closest to the article's iris figures, "
         "so agreement on iris is no evidence for it. Other data is trained as wine is.",
         "Our defaults are those of `axoncore train`, but for the number of epochs: AdamW with a "
-        "cosine schedule, batches of 32, label smoothing and input noise.",
+        "cosine schedule, batches of 32, weight decay, label smoothing and input noise. They were "
+        "tuned on the built-in training splits, which overlap the held-out parts here.",
         f"Intervals are Student's, at {LEVEL:.0%}, on differences paired by seed. A difference "
         "counts as higher or lower only if it passes Holm's correction among the comparisons that "
-        'are counted with it, so an interval may exclude zero and still read "cannot tell". A '
+        "are counted with it, and otherwise only leans, if its interval excludes zero. A "
         "tie has its whole interval within one point. The seeds' splits overlap: the intervals "
         "describe these data sets, and are too narrow for fresh data.",
         "A seed has collapsed if it never predicts some class on its own training data. One that "
