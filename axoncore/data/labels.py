@@ -15,6 +15,7 @@ from .table import Table, listed
 
 _FEW_CLASSES = 20
 _NUMBERED_CLASSES = 100
+_LONGEST_LABEL = 200  # characters
 
 
 def are_whole(values: NDArray[Any]) -> bool:
@@ -34,7 +35,9 @@ def are_amounts(values: NDArray[Any]) -> bool:
 
 def for_task(y: NDArray[Any], task: str) -> NDArray[Any]:
     """Floats for regression, and integers or text for classification."""
-    if task == "regression" or (task == "auto" and y.dtype.kind == "i" and are_amounts(y)):
+    # Arrays of integers are the usual way to give classes, so it takes more to read them otherwise.
+    amounts = y.dtype.kind == "i" and are_amounts(y) and np.median(np.unique_counts(y).counts) <= 2
+    if task == "regression" or (task == "auto" and amounts):
         try:
             return y.astype(np.float64)
         except ValueError as error:
@@ -66,6 +69,8 @@ def read_labels(table: Table, name: str, task: str) -> NDArray[Any]:
         return table.numbers(name, mend, parsed).astype(np.float64)
 
     codes, spellings = factorise(table.text(name))
+    long = np.array([len(spelling) > _LONGEST_LABEL for spelling in spellings])[codes]
+    table.refuse(name, long, f"which is too long for a class; shorten it to {_LONGEST_LABEL}")
     numbered = not parsed.stray.any() and are_whole(present)
     if numbered and not any(re.match(r"0\d", spelling) for spelling in spellings):
         values = table.numbers(name, parsed=parsed)

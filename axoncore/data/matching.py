@@ -29,12 +29,18 @@ def match_table(table: Table, schema: Schema, task: str | None) -> Dataset:
     return dataset_of(table, schema, samples, y)
 
 
+def is_by_name(table: Table, schema: Schema) -> bool:
+    """A model that learnt from a table insists on names. A built-in table's are optional."""
+    return bool(schema.label) or any(table.find(feature.name) for feature in schema.features)
+
+
 def by_position(table: Table, schema: Schema, means: Floats, ignore: list[str]) -> Schema:
     """For a model that knows no names: the columns of numbers, if they are as many as it takes."""
     others = [name for name in (schema.label, schema.sequence, schema.time, *ignore) if name]
     taken = {*map(table.require, others), None if schema.label else find_label(table)}
     ids = [name for name in table.columns if name not in taken and named_as_id(name)]
-    names = [n for n in table.columns if n not in {*taken, *ids} and table.parse(n).likely]
+    names = [name for name in table.columns if name not in {*taken, *ids}]
+    names = [name for name in names if not table.is_text(name) and table.parse(name).likely]
     if len(names) > len(means):
         names = [name for name in names if not named_as_time(name)]
     if len(names) != len(means):
