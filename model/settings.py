@@ -149,7 +149,7 @@ def _from_file(path: Path) -> dict[str, Any]:
         table = tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig", "replace").lower())
     except OSError as error:
         raise SettingsError(f"Cannot read the network '{path}': {error.strerror}.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise SettingsError(f"'{path}' is not TOML: {error}.") from error
     if "preset" not in table:
         raise SettingsError(
