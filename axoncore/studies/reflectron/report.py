@@ -34,7 +34,7 @@ def make_page(plan: Plan, results: Results) -> Page:
         claims.rescue(plan, results),
         claims.spread(plan, results),
         claims.reflections(plan, results),
-        claims.saturation(plan, results),
+        claims.saturation(plan, even),
         _fixed_point(results),
         _method(plan),
     ]
