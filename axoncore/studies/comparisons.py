@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
 
     @property
     def interval(self) -> str:
-        return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * x for x in self.difference[:3]))
+        return "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*(100 * x for x in self.difference[:3]))
 
 
 def accuracies(runs: Sequence[Run]) -> Any:
@@ -92,7 +92,9 @@ def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
 def interval_plot(family: Sequence[Comparison]) -> Figure:
     """Every data set must have the same labels."""
     rows = {each.data: [c.label for c in family if c.data == each.data] for each in family}
-    figure, axes = panels(rows, "difference in float accuracy, in points; the grey band is a tie's")
+    figure, axes = panels(
+        rows, "difference in float accuracy, in points; a tie lies within the grey band"
+    )
     for panel in axes.values():
         panel.axvspan(-100 * MARGIN, 100 * MARGIN, color="0.92")
         panel.axvline(0, color="0.3", linewidth=0.8)

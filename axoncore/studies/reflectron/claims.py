@@ -37,7 +37,7 @@ def mean_and_spread(runs: Sequence[Run]) -> str:
 def collapses(runs: Sequence[Run]) -> str:
     single = sum(run.classes_predicted == 1 for run in runs)
     count = sum(run.collapsed for run in runs)
-    return f"{count} of {len(runs)}" + f" ({single} to one class)" * bool(single)
+    return f"{count} of {len(runs)}" + f" ({single} flat)" * bool(single)
 
 
 def steps(plan: Plan, results: Results) -> Section:

@@ -200,7 +200,7 @@ def _fixed_point(results: Results) -> Section:
     finding = f"{len(changes):,} of {len(runs):,} runs have an integer model."
     if changes:
         finding += (
-            f" Its accuracy minus the float model's is {100 * np.mean(changes):+.2f} points on "
+            f" Its accuracy minus the float model's is {100 * np.mean(changes):+z.2f} points on "
             f"average, and {100 * min(changes):+.1f} at worst."
         )
     for problem, count in Counter(run.problem for run in runs if run.problem).items():
@@ -229,20 +229,20 @@ def _method(plan: Plan) -> Section:
     ]
     headings = "Data", "Training", "Samples", "Held out", "Hidden", "Inputs", "Learning rate"
     parts: list[str | Table] = [
-        "Each seed draws its own held-out fifth, as `axoncore train` would from a file. All arms "
+        "Each seed draws its own held-out fifth, as axoncore train would from a file. All arms "
         "share a seed's split, and those of one shape share its first weights and its batches. "
         "The arms cross, unique and both are N2S with those settings. An MLP as large as an arm "
         "has the same proportions and the nearest number of parameters.",
         Table(
             f"In the article's training, S2S learns at {article.S2S_LEARNING_RATE}.", headings, rows
         ),
-        "The article gives its learning rates, epochs, seeds, split and scaling. Its code is not "
-        "available, so the rest is our reconstruction: the layers' equations and shapes, which "
+        "The article gives its learning rates, epochs, seeds, split and scaling. We do not have "
+        "its code, so the rest is our reconstruction: the layers' equations and shapes, which "
         "give its parameter counts; the rings of circles; first weights in ±1/√n for the MLP too; "
         "and plain gradient descent at a constant rate on the cross-entropy, summed over batches "
         f"of {BATCH}. We chose that size because it came closest to the article's iris figures, "
         "so agreement on iris is no evidence for it. Other data is trained as wine is.",
-        "Our defaults are those of `axoncore train`, but for the number of epochs: AdamW with a "
+        "Our defaults are those of axoncore train, but for the number of epochs: AdamW with a "
         "cosine schedule, batches of 32, weight decay, label smoothing and input noise. They were "
         "tuned on the built-in training splits, which overlap the held-out parts here.",
         f"Intervals are Student's, at {LEVEL:.0%}, on differences paired by seed. A difference "
@@ -250,7 +250,8 @@ def _method(plan: Plan) -> Section:
         "are counted with it, and otherwise only leans, if its interval excludes zero. A "
         "tie has its whole interval within one point. The seeds' splits overlap: the intervals "
         "describe these data sets, and are too narrow for fresh data.",
-        "A seed has collapsed if it never predicts some class on its own training data. One that "
+        "A seed has collapsed if it never predicts some class on its own training data, and is flat "
+        "if it predicts just one. One that "
         "diverged is scored as always naming the commonest class.",
     ]
     return Section("Method", "", parts)
