@@ -250,8 +250,8 @@ def _method(plan: Plan) -> Section:
         "are counted with it, and otherwise only leans, if its interval excludes zero. A "
         "tie has its whole interval within one point. The seeds' splits overlap: the intervals "
         "describe these data sets, and are too narrow for fresh data.",
-        "A seed has collapsed if it never predicts some class on its own training data, and is flat "
-        "if it predicts just one. One that "
-        "diverged is scored as always naming the commonest class.",
+        "A seed has collapsed if it never predicts some class on its own training data, and is "
+        "flat if it predicts just one. One that diverged is scored as always naming the commonest "
+        "class.",
     ]
     return Section("Method", "", parts)
