@@ -24,6 +24,7 @@ _GRADIENT_NORM = 1.0
 # hard one, or one whose rare class it would drown.
 _NOISY_ERROR = 0.03
 _NOISE_RATE = 0.1
+_DECAY_PER_NOISE = 25  # a feed-forward network gains from more weight decay on the same tasks
 # Regression has no such noise. There, weight decay grows with the squared error that training
 # cannot remove, over the number of samples, as a Gaussian prior's would. It comes in gradually,
 # since at first that error is not the data's.
@@ -62,10 +63,17 @@ def fit_seeds(
 ) -> dict[int, Network | None]:
     """What `fit` gives for each seed and its examples, to rounding; None where it diverges."""
     networks: dict[int, Network | None] = {}
-    for size in {len(each.inputs) for each in examples.values()}:
-        alike = {seed: each for seed, each in examples.items() if len(each.inputs) == size}
-        networks |= _fit_together(settings, alike, outputs, progress)
+    shapes = {seed: (len(x), x.features) for seed, (x, _) in examples.items()}
+    for shape in dict.fromkeys(shapes.values()):
+        alike = {seed: each for seed, each in examples.items() if shapes[seed] == shape}
+        share = part_of(progress, len(networks), len(alike), len(examples))
+        networks |= _fit_together(settings, alike, outputs, share)
     return {seed: networks[seed] for seed in examples}
+
+
+def part_of(progress: Progress, before: int, size: int, whole: int) -> Progress:
+    """For work that is `size` parts of a `whole`, after `before` others."""
+    return lambda task, done, total: progress(task, before * total + size * done, whole * total)
 
 
 def _fit_together(
@@ -149,6 +157,8 @@ class _Learner:
         decaying = self.decays * vector
         if self.settings.task == "regression":
             decaying *= jnp.clip(_DECAY_SAMPLES / self.samples * loss * elapsed, *_DECAY_FACTORS)
+        elif not self.settings.recurrent:
+            decaying *= 1 + _DECAY_PER_NOISE * noise
         if batch.noise is not None:
             error = jnp.mean((outputs.argmax(axis=1) != batch.y) * batch.rarity)
             noise = jnp.clip(noise + _NOISE_RATE * (_NOISY_ERROR - error), 0, self.settings.noise)
