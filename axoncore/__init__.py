@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .sim.emulator import Emulator as Emulator
     from .stream import State as State
     from .stream import Stream as Stream
+    from .studies import study as study
     from .suite import bench_suite as bench_suite
     from .training import train as train
     from .verification import verify as verify
@@ -48,6 +49,7 @@ _HOMES = {
     "plot_benchmark": "plots",
     "plot_paths": "plots",
     "predict": "prediction",
+    "study": "studies",
     "train": "training",
     "verify": "verification",
     "verify_random": "verification",

@@ -41,7 +41,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
 
 def _columns(command: Any) -> Any:
     """The options that describe a CSV. The command gets those that were given as `columns`."""
-    training = command.__name__ == "train"
+    training = command.__name__ in ("train", "study")
     names = [name for name in _COLUMNS if training or name not in ("number", "category")]
 
     @wraps(command)
@@ -117,7 +117,7 @@ def train(
     columns: dict[str, Any],
     **named: Any,
 ) -> None:
-    """Train and compile NET: polarized, rnn or mlp."""
+    """Train and compile NET: polarized, rnn, mlp, n2s, s2s or a .toml file."""
     from .inspection import fit_on_boards
     from .model.settings import make_settings
     from .training import train_with
@@ -269,6 +269,23 @@ def bench(
         console.show(result, {} if suite else reports.benchmark_rows(result), as_json)
     if plot:
         axoncore.plot_benchmark(result, plot)
+
+
+@main.command()
+@click.argument("name")
+@click.option("--quick", is_flag=True, help="One data set, few seeds and few epochs.")
+@click.option("--seeds", type=int, help="For each network.  [default: 10, or 3 if quick]")
+@click.option("--data", metavar="DATA", help="In place of the study's own data sets.")
+@click.option("-o", "--output", type=_PATH, required=True, help="Folder for its files.")
+@_columns
+@_json
+def study(name: str, output: Path, as_json: bool, columns: dict[str, Any], **options: Any) -> None:
+    """Run the experiment NAME, reflectron, and write its report. Run it again to resume."""
+    with console.progress() as progress:
+        result = axoncore.study(name, output, progress=progress, **options, **columns)
+    if not as_json:
+        print(*(f"{title}\n  {text}\n" for title, text in result.findings.items()), sep="\n")
+    console.show(result, {"Report": str(result.report), "Table": str(result.table)}, as_json)
 
 
 @main.command()

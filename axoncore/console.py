@@ -106,7 +106,7 @@ class PredictionWriter:
             )
             for at in range(0, len(result.labels), _BLOCK_ROWS)
         )
-        header = [] if self._started else [[list(map(_as_text, columns))]]
+        header = [] if self._started else [[list(map(spreadsheet_text, columns))]]
         for rows in chain(header, blocks):
             # One write for many rows, since stdout may be unbuffered.
             csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
@@ -116,10 +116,10 @@ class PredictionWriter:
 
 
 def _cells(column: Any) -> Iterable[Any]:
-    return column.tolist() if column.dtype.kind in "iuf" else map(_as_text, column.tolist())
+    return column.tolist() if column.dtype.kind in "iuf" else map(spreadsheet_text, column.tolist())
 
 
-def _as_text(text: str) -> str:
+def spreadsheet_text(text: str) -> str:
     """A spreadsheet would run text that looks like a formula; a leading quote stops it."""
     if not text.lstrip().startswith(("=", "+", "-", "@")):
         return text

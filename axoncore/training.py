@@ -47,9 +47,9 @@ def train_with(
     training, held_out = training_splits(
         data, test, settings.task, settings.seed, progress, **columns
     )
-    labels, targets, target = _targets(training, say_why=settings.task == "auto")
+    labels, targets, target = targets_of(training, say_why=settings.task == "auto")
     settings = msgspec.structs.replace(settings, task=training.task).for_data(training.inputs)
-    scaling = _scaling(training)
+    scaling = scaling_of(training)
     if (settings.recurrent or settings.polarized) and training.inputs.longest == 1:
         log.warning(
             "Each sample is a single step, so the network's memory does nothing. If the columns "
@@ -80,7 +80,7 @@ def train_with(
     return replace(model, training=record)
 
 
-def _targets(data: Dataset, say_why: bool) -> tuple[tuple[Any, ...], Any, Scaling | None]:
+def targets_of(data: Dataset, say_why: bool) -> tuple[tuple[Any, ...], Any, Scaling | None]:
     """The name of each output, what `fit` is to aim for, and for regression its scale."""
     assert data.y is not None
     labels, classes = np.unique(data.y, return_inverse=True)
@@ -107,7 +107,7 @@ def _targets(data: Dataset, say_why: bool) -> tuple[tuple[Any, ...], Any, Scalin
     return tuple(labels.tolist()), classes, None
 
 
-def _scaling(data: Dataset) -> Scaling:
+def scaling_of(data: Dataset) -> Scaling:
     scaling = Scaling.fit(data.inputs.values)
     if len(constant := np.flatnonzero(np.ptp(data.inputs.values, axis=0) == 0)):
         log.warning("Ignoring features that never vary: %s", ", ".join(map(str, constant)))

@@ -11,11 +11,11 @@ from msgspec import Meta, Struct
 
 from axoncore.model.errors import SettingsError
 from axoncore.model.spec import EngineSpec
+from axoncore.model.toml_file import read_toml
 
 DEFAULT = "icebreaker"
 BAUDS = (3_000_000, 12_000_000, 6_000_000, 2_000_000, 1_000_000, 115_200)
 """The rates at which the host looks for an engine, besides its board's own."""
-_LARGEST_FILE = 1 << 16
 # What a file's [engine] table starts from. It fits the family's smallest chip that we build for.
 _ENGINES: dict[str, dict[str, int]] = {
     "ice40": {},
@@ -73,6 +73,8 @@ class Board(_Table, frozen=True, kw_only=True):
     """Whether the programmer can configure the FPGA without writing the board's flash."""
     hold_high: tuple[_Word | int, ...] = ()
     """Pins that the board needs driven high."""
+    seed: Annotated[int, Meta(ge=1, lt=2**31)] = 1
+    """Of the placement to try first."""
     bridges: tuple[Bridge, ...] = ()
     spec: EngineSpec = msgspec.field(name="engine", default=EngineSpec())
 
@@ -131,17 +133,10 @@ def _look_up(name: str) -> Board:
 
 
 def read_board(path: Path) -> Board:
+    table = read_toml(path, "board file")
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_LARGEST_FILE + 1)
-        if len(text) > _LARGEST_FILE:
-            raise ValueError(f"it has more than {_LARGEST_FILE:,} characters")
-        return _parse(path.stem, msgspec.toml.decode(text))
-    except OSError as error:
-        raise SettingsError(f"Cannot read the board file '{path}': {error.strerror}.") from error
-    except UnicodeError as error:
-        raise SettingsError(f"The board file '{path}' is not UTF-8; save it as that.") from error
-    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        return _parse(path.stem, table)
+    except (ValueError, msgspec.MsgspecError) as error:
         cause = str(error).replace("`$.", "`").rstrip(".")
         raise SettingsError(f"The board file '{path}' is wrong: {cause}.") from error
 

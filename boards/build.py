@@ -90,10 +90,11 @@ def build(
         ), routed
 
     tried: list[tuple[Build, Path]] = []
+    order = list(dict.fromkeys([board.seed, *range(1, seeds + 1)]))[:seeds]
     together = min(os.cpu_count() or 1, 2)
     with ThreadPoolExecutor(together) as pool:
-        for first in range(1, seeds + 1, together):
-            tried += pool.map(attempt, range(first, min(first + together, seeds + 1)))
+        for first in range(0, seeds, together):
+            tried += pool.map(attempt, order[first : first + together])
             for result, routed in tried:
                 if result.fmax_hz >= board.clock_hz:
                     shutil.copy(synthesis / "yosys.log", folder)

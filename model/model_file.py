@@ -101,7 +101,7 @@ def save(model: Model, path: Path) -> None:
         "description": description,
         "sha256": _digest(description, tensors),
     }
-    _write_atomically(path, safetensors.numpy.save(tensors, metadata))
+    write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
 
 def load(path: str | Path) -> Model:
@@ -187,7 +187,7 @@ def _digest(description: str, tensors: dict[str, Floats]) -> str:
     return digest.hexdigest()
 
 
-def _write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     target = path.resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:

@@ -11,3 +11,8 @@ Progress = Callable[[str, int, int], None]
 
 def silent(task: str, done: int, total: int) -> None:
     """The Progress that shows nothing."""
+
+
+def part_of(progress: Progress, before: int, size: int, whole: int) -> Progress:
+    """For work that is `size` parts of a `whole`, after `before` others."""
+    return lambda task, done, total: progress(task, before * total + size * done, whole * total)

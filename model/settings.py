@@ -1,9 +1,7 @@
 """The settings of a network and of its training, and the presets that give their defaults."""
 
-import codecs
 import difflib
 import math
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +12,7 @@ from msgspec import Meta, inspect
 
 from .errors import SettingsError
 from .sequences import Sequences
+from .toml_file import read_toml
 
 MAX_NEURONS = 4096
 MAX_REFLECTIONS = 8
@@ -143,14 +142,7 @@ def _preset(name: str) -> dict[str, Any]:
 
 def _from_file(path: Path) -> dict[str, Any]:
     """A file has the key `preset` and any settings, in any letter case."""
-    try:
-        raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        table = tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig", "replace").lower())
-    except OSError as error:
-        raise SettingsError(f"Cannot read the network '{path}': {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise SettingsError(f"'{path}' is not TOML: {error}.") from error
+    table = read_toml(path, "network file", lower=True)
     if "preset" not in table:
         raise SettingsError(
             f"'{path}' names no preset; begin it with a line such as preset = \"n2s\"."

@@ -14,7 +14,7 @@ from .batches import Batcher, Batches, Examples, side_by_side
 from .errors import CompileError
 from .network import Array, Network, initial_state, step
 from .parameters import Parameters, initial_parameters, network_of
-from .progress import Progress, silent
+from .progress import Progress, part_of, silent
 from .sequences import Sequences
 from .settings import Settings
 
@@ -69,11 +69,6 @@ def fit_seeds(
         share = part_of(progress, len(networks), len(alike), len(examples))
         networks |= _fit_together(settings, alike, outputs, share)
     return {seed: networks[seed] for seed in examples}
-
-
-def part_of(progress: Progress, before: int, size: int, whole: int) -> Progress:
-    """For work that is `size` parts of a `whole`, after `before` others."""
-    return lambda task, done, total: progress(task, before * total + size * done, whole * total)
 
 
 def _fit_together(

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from axoncore.console import _as_text
+from axoncore.console import spreadsheet_text
 from axoncore.model.errors import SettingsError
-from axoncore.model.model_file import _write_atomically
+from axoncore.model.model_file import write_atomically
 
 T = TypeVar("T")
 
@@ -57,7 +57,9 @@ class Folder:
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
         writer.writerow(["study", *header])
         for row in rows:
-            writer.writerow([self._name, *(_as_text(c) if isinstance(c, str) else c for c in row)])
+            writer.writerow(
+                [self._name, *(spreadsheet_text(c) if isinstance(c, str) else c for c in row)]
+            )
         _replace(self.table, text.getvalue())
 
     def write_report(self, html: str) -> None:
@@ -70,4 +72,4 @@ def _begins(path: Path, mark: str) -> bool:
 
 
 def _replace(path: Path, text: str) -> None:
-    _write_atomically(path, text.encode(errors="replace"))
+    write_atomically(path, text.encode(errors="replace"))

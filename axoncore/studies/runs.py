@@ -19,11 +19,11 @@ from axoncore.model.formats import Ints
 from axoncore.model.model import Model, Scaling
 from axoncore.model.network import Network, initial_state, layer_step
 from axoncore.model.parameters import untrained
-from axoncore.model.progress import Progress, log, silent
+from axoncore.model.progress import Progress, log, part_of, silent
 from axoncore.model.reference import Reference
 from axoncore.model.sequences import Sequences
 from axoncore.model.settings import Settings
-from axoncore.model.training import fit_seeds, part_of
+from axoncore.model.training import fit_seeds
 from axoncore.prediction import predict
 from axoncore.targets import Target
 

@@ -13,7 +13,7 @@ from axoncore.model.errors import DataError
 from axoncore.model.formats import Ints
 from axoncore.model.model import Scaling
 from axoncore.model.progress import log
-from axoncore.training import _scaling, _targets
+from axoncore.training import scaling_of, targets_of
 
 
 class Split(NamedTuple):
@@ -50,8 +50,8 @@ class Source:
             )
         if not len(held_out):
             raise DataError(f"{self.name} has too few samples to hold any out; give more.")
-        labels, targets, _ = _targets(training, say_why=False)
-        scaling, digest = _scaling(training), hashlib.sha256()
+        labels, targets, _ = targets_of(training, say_why=False)
+        scaling, digest = scaling_of(training), hashlib.sha256()
         for part in parts:
             for array in (part.inputs.values, part.inputs.starts, part.inputs.lengths, part.y):
                 digest.update(np.asarray(array).tobytes())

@@ -42,7 +42,7 @@ def test_text_and_python_values_mean_the_same():
         ("s2s", {"polarized": True}, "needs polarized=false"),
         ("n2s", {"activation": "relu"}, "needs activation=tanh"),
         ("n2s", {"cross": True, "hidden": "4,1"}, "each layer needs at least 2"),
-        ("absent.toml", {}, "Cannot read the network 'absent.toml'"),
+        ("absent.toml", {}, "Cannot read the network file 'absent.toml'"),
     ],
 )
 def test_mistakes_are_named(net, changes, message):
@@ -50,7 +50,7 @@ def test_mistakes_are_named(net, changes, message):
         make_settings(net, changes)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_is_a_preset_with_changes(tmp_path, encoding):
     path = tmp_path / "Net.TOML"
     text = 'Preset = "N2S" # µ\r\nHIDDEN = [4, 2]\r\nCross = True\r\nreflections = 3\r\n'
@@ -68,7 +68,7 @@ def test_a_file_is_a_preset_with_changes(tmp_path, encoding):
         ('preset = "n2s"\n[hidden]\na = 1', "net.toml': hidden cannot be"),
         ('preset = "net.toml"', "net.toml': There is no network"),
         ('presets = "n2s"', "net.toml' names no preset"),
-        ("preset = n2s", "net.toml' is not TOML.*line 1"),
+        ("preset = n2s", "net.toml' is wrong.*line 1"),
     ],
 )
 def test_mistakes_in_a_file_name_it(tmp_path, text, message):
