@@ -157,7 +157,8 @@ def test_a_half_loaded_model_never_runs(link, rng):
         link.exchange([clear(region, 200, 1)])
         assert not runs()
         link.exchange([ARM])
-    assert set(Region) - set(MODEL_REGIONS) == {Region.STATUS, Region.VALUES, Region.SLOTS}
+    others = {Region.STATUS, Region.VALUES, Region.SLOTS, Region.BETAS}
+    assert set(Region) - set(MODEL_REGIONS) == others
 
 
 def test_a_host_killed_at_any_point_does_not_trouble_the_next(rng):
