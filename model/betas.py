@@ -5,16 +5,18 @@ from collections import Counter
 from dataclasses import replace
 from itertools import zip_longest
 from numbers import Integral, Real
+from types import ModuleType
 
 import numpy as np
 
+from . import arithmetic as arith
 from . import formats as f
 from .errors import SettingsError
 from .formats import Ints
 from .graph import Graph, Split
 from .network import Network
 from .program import AFTER, BEFORE, Fields, pack
-from .reflectron import OUTPUT, S2S, SUM
+from .reflectron import OUTPUT, S2S, SUM, Array
 
 
 def beta_words(graph: Graph) -> Ints:
@@ -44,6 +46,14 @@ def longest_queue(graph: Graph) -> int:
             lengths[name] += (gives - takes) * op.neurons
             longest = max(longest, lengths[name])
     return longest
+
+
+def exact_beta(xp: ModuleType, beta: Array) -> Array:
+    """The beta whose true sigmoid is the T that the engine makes of this one."""
+    one = 2**f.SHARE_FRACTION
+    t = np.clip(arith.sigmoid(np.arange(-f.BETA_MAX, f.BETA_MAX + 1)), 0.2, one - 0.2)
+    step = xp.clip(xp.floor(beta * 2**f.BETA_FRACTION + 0.5), -f.BETA_MAX, f.BETA_MAX)
+    return xp.asarray(np.log(t / (one - t)))[step.astype(int) + f.BETA_MAX]
 
 
 def with_beta(

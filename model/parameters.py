@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .network import Array, Layer, Network
-from .reflectron import N2S, S2S
+from .reflectron import N2S, S2S, SUM
 from .settings import Settings
 
 Parameters = list[dict[str, Array]]
@@ -92,3 +92,11 @@ def network_of(xp: ModuleType, settings: Settings, parameters: Parameters) -> Ne
         readout_bias=readout["bias"],
         readout="mean" if settings.readout == "mean" else "last",
     )
+
+
+def is_on_engine(name: str, shape: tuple[int, ...]) -> Array:
+    """Which entries of an array are betas that the engine gets as they are."""
+    chosen = np.full(shape, name == "beta")
+    if len(shape) == 3:  # S2S, whose synapses' betas become weights
+        chosen[..., :SUM] = False
+    return chosen

@@ -11,9 +11,10 @@ import optax
 from jax.flatten_util import ravel_pytree
 
 from .batches import Batcher, Batches, Examples, side_by_side
+from .betas import exact_beta
 from .errors import CompileError
 from .network import Array, Network, initial_state, step
-from .parameters import Parameters, initial_parameters, network_of
+from .parameters import Parameters, initial_parameters, is_on_engine, network_of
 from .progress import Progress, part_of, silent
 from .sequences import Sequences
 from .settings import Settings
@@ -30,6 +31,9 @@ _DECAY_PER_NOISE = 25  # a feed-forward network gains from more weight decay on 
 # since at first that error is not the data's.
 _DECAY_SAMPLES = 10_000
 _DECAY_FACTORS = 0.3, 100
+# Regression feels the engine's rounding of T, which wider weights cannot mend. So from this share
+# of training on, the betas keep to values that the engine holds, and the weights adapt to them.
+_EXACT_BETAS_FROM = 0.7
 # One call into JAX takes batches up to this many inputs, and this many uses of a parameter.
 # The first bounds the memory, and the second the time between reports of progress.
 _CALL_VALUES = 1 << 19
@@ -120,6 +124,9 @@ class _Learner:
         self.decays = _flat(
             [{k: np.full_like(a, k.endswith("weights")) for k, a in part.items()} for part in like]
         )
+        self.on_engine = _flat(
+            [{k: is_on_engine(k, a.shape) for k, a in part.items()} for part in like]
+        )
         rate, decay = settings.learning_rate, settings.weight_decay
         if settings.optimiser == "sgd":
             self.optimiser = optax.chain(optax.add_decayed_weights(decay), optax.sgd(rate))
@@ -158,7 +165,11 @@ class _Learner:
             error = jnp.mean((outputs.argmax(axis=1) != batch.y) * batch.rarity)
             noise = jnp.clip(noise + _NOISE_RATE * (_NOISY_ERROR - error), 0, self.settings.noise)
         change, moments = self.optimiser.update(ravel_pytree(gradient)[0], moments, decaying)
-        return _State(vector + change, moments, noise)
+        vector += change
+        if self.settings.task == "regression" and self.on_engine.any():
+            rounding = self.on_engine & (elapsed >= _EXACT_BETAS_FROM)
+            vector = jnp.where(rounding, exact_beta(jnp, vector), vector)
+        return _State(vector, moments, noise)
 
     def _loss(self, parameters: Parameters, batch: Batches) -> tuple[Array, Array]:
         network, (x, _, share, y, _) = network_of(jnp, self.settings, parameters), batch

@@ -3,10 +3,13 @@ from itertools import pairwise, product
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import axoncore
 from axoncore.benchmark import count_cycles, random_inputs
-from axoncore.model.betas import with_beta
+from axoncore.model import arithmetic as arith
+from axoncore.model import formats as f
+from axoncore.model.betas import exact_beta, with_beta
 from axoncore.model.errors import CompileError, FitError
 from axoncore.model.layout import lay_out
 from axoncore.model.progress import silent
@@ -120,3 +123,17 @@ def test_the_default_variants_keep_their_cycles(rng, link, widths, most):
         layers = [random_reflectron(rng, *shape, 1, **variant) for shape in pairwise(widths[:-1])]
         graph = model_of(rng, *layers, classes=widths[-1]).compiled.graph
         assert count_cycles(link, graph, random_inputs(graph), 4, silent).by_streams[4] <= limit
+
+
+def test_the_engine_rounds_nothing_off_an_exact_beta():
+    beta = exact_beta(np, near := np.linspace(-9, 9, 5001))
+    on_engine = arith.sigmoid(f.to_fixed(beta, f.BETA_FRACTION)) / 2**f.SHARE_FRACTION
+    assert np.abs(on_engine - expit(beta))[np.abs(near) < 6.9].max() < 1e-12
+    assert np.abs(expit(beta) - expit(near)).max() < 0.003
+    assert (exact_beta(np, beta) == beta).all()
+
+
+def test_a_reflectron_s_regression_of_a_wave_compiles_by_default(rng):
+    x = rng.uniform(-3, 3, (1000, 2))
+    model = axoncore.train("n2s", axoncore.load_data(x, np.sin(2 * x[:, 0]) * x[:, 1]))
+    assert model.training["r2"] > 0.95 and model.training["float_difference"] < 0.01
