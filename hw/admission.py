@@ -79,13 +79,15 @@ class Admission(wiring.Component):
             )
         )
         # An offset is a stage behind its word. An iCE40 saves cells by delaying its address, and
-        # an ECP5, whose block RAM is slow to answer, saves time by delaying the offset itself.
+        # an ECP5, whose block RAM is slow to answer, reads it early and delays the offset itself.
+        following = Mux(walking, ahead + 1, layer.p.first_row)
         room = self.sum_valid | ~self.ready
         offsets = partial(
             loaded_memory, m, self.host, Region.OFFSETS, bits=f.SUM_BITS, depth=spec.rows
         )
         if self._cells == "ecp5":
-            offset = register(m, "offset", offsets(address=ahead, enable=advance), when=room)
+            early = register(m, "early", offsets(address=following, enable=advance), when=advance)
+            offset = register(m, "offset", early, when=room)
         else:
             offset = offsets(address=register(m, "index", ahead, when=advance), enable=room)
 
@@ -105,7 +107,7 @@ class Admission(wiring.Component):
         with m.If(~walking):
             m.d.sync += walking.eq(layer.valid)
         with m.If(advance):
-            m.d.sync += [ahead.eq(Mux(walking, ahead + 1, layer.p.first_row)), pending.eq(walking)]
+            m.d.sync += [ahead.eq(following), pending.eq(walking)]
         with m.If(room):
             m.d.sync += [
                 self.ready.eq(admit),

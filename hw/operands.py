@@ -27,7 +27,7 @@ class Operands(wiring.Component):
     A paired beat gets two values and two weights per lane. Any other gets one of each, with x1
     zero and w1 from the last pair word, which the layout keeps at zero.
 
-    Latency: 2 cycles, or 3 on an ECP5. Throughput: a beat and a write in every cycle.
+    Latency: 2 cycles, or 4 on an ECP5. Throughput: a beat and a write in every cycle.
     Backpressure: `o.ready` is `i.ready`; writes never wait.
     """
 
@@ -80,7 +80,7 @@ class Operands(wiring.Component):
         paired = register(m, "paired", fetch.paired, when=advance)
         rows = register(m, "rows", fetch.rows, when=advance)
         beat: Port = Signal.like(self.o.p, name="beat")
-        valid = Signal(3 if self._cells == "ecp5" else 2)
+        valid = Signal(4 if self._cells == "ecp5" else 2)
         with m.If(advance):
             m.d.sync += [valid.eq(Cat(self.i.valid, valid)), beat.rows.eq(rows)]
         x0 = register(m, "x0", Mux(odd, halves[1], halves[0]), when=advance)
@@ -113,8 +113,9 @@ class Operands(wiring.Component):
             beat.w1.eq(pairs),
             self.host_data.eq(x0),
         ]
-        # An ECP5's block RAM takes over half a cycle to answer, which leaves no time for an adder.
+        # An ECP5's block RAM takes over half a cycle to answer. That leaves time to reach a
+        # register nearby, and the way across the chip takes another cycle.
         if self._cells == "ecp5":
-            beat = register(m, "settled", beat, when=advance)
+            beat = register(m, "crossed", register(m, "settled", beat, when=advance), when=advance)
         m.d.comb += [self.o.p.eq(beat), self.o.valid.eq(valid[-1])]
         return m

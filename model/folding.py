@@ -24,7 +24,7 @@ _MOST_TERMS = f.VALUE_MAX >> f.TANH_FRACTION  # of tanh's results, in a sum of t
 _MOST_EXPANDED = 3  # reflections; each doubles the products
 # Multiplicative S2S sums have long tails, which would leave no bits for the part that tanh tells
 # apart. Up to here, the product of two of them still comes out fine enough to be tanh's input.
-_WIDEST_SUM = 15.0
+_WIDEST_SUM = 10.0
 _POWER_HEADROOM = 1.5  # of an input, before it is raised
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
@@ -31,6 +32,7 @@ _DECAY_PER_NOISE = 25  # a feed-forward network gains from more weight decay on 
 # since at first that error is not the data's.
 _DECAY_SAMPLES = 10_000
 _DECAY_FACTORS = 0.3, 100
+_FEW_SAMPLES = 30  # for each input; fewer cannot pin down the curves of a spread-out first layer
 # Regression feels the engine's rounding of T, which wider weights cannot mend. So from this share
 # of training on, the betas keep to values that the engine holds, and the weights adapt to them.
 _EXACT_BETAS_FROM = 0.7
@@ -79,6 +81,8 @@ def _fit_together(
     settings: Settings, examples: Mapping[int, Examples], outputs: int, progress: Progress
 ) -> dict[int, Network | None]:
     inputs, firsts, batchers = [each.inputs for each in examples.values()], [], []
+    if settings.initial_weights == "auto" and len(inputs[0]) < _FEW_SAMPLES * inputs[0].features:
+        settings = msgspec.structs.replace(settings, initial_weights="small")
     for seed, each in examples.items():
         rng = np.random.default_rng(seed)
         firsts.append(initial_parameters(rng, settings, each.inputs.features, outputs))
