@@ -37,8 +37,9 @@ def most_reflections(variant):
 def reflectron_model(rng, variant, reflections, widths=(3, 5, 4), bits=16):
     x = Sequences.table(rng.uniform(-2, 2, (200, widths[0])))
     layers = [random_reflectron(rng, *shape, reflections, **variant) for shape in pairwise(widths)]
-    if "layer" in variant:  # three splits leave little of a signal, and training makes up for that
-        layers[1:] = [replace(layer, weights=6 * layer.weights) for layer in layers[1:]]
+    if "layer" in variant:  # three even splits would leave little of a signal
+        for layer in layers:
+            layer.reflectron.beta[...] += 1.5
     return model_of(rng, *layers, inputs=x, weight_bits=bits), x
 
 
