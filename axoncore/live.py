@@ -87,14 +87,14 @@ def _tables(
     for row in reader.rows(lines):
         if (not count and reader.is_units(row, numeric)) or reader.is_total(row, labels):
             continue
-        count += 1
+        count, columns = count + 1, reader.columns([row])
         yield Table(
             name=_NAME,
-            columns=reader.columns([row]),
+            columns=columns,
             lines=np.array([row[0]]),
             first_row=count,
             separator=reader.header.separator,
-            decimal=reader.find_decimal([row]),
+            decimal=reader.find_decimal([row], columns),
             warned=warned,
         )
     if not count:

@@ -28,6 +28,8 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _LONGEST_NUMBER = 400  # characters
+_NO_AMOUNT = re.compile(r"0\d.*|(1[0-2]|[1-9])\.(19|20)\d\d")  # such as 01.02 or 10.2005
+_MAYBE_CODE = re.compile(r"\d{1,4}\.\d\d?")  # such as the day 31.12, 8.30 o'clock or version 1.6
 
 
 def tidy(text: str) -> str:
@@ -74,9 +76,13 @@ def readings(cell: str) -> tuple[float, float]:
     return value("."), value(",")
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: Iterable[str], surely: bool = False) -> str | None:
     """The one that these cells show, if they show one and not the other."""
-    return _shown_mark(_all_readings(cell for cell in cells if "." in cell or "," in cell))
+    marked = {cell.strip() for cell in cells if "." in cell or "," in cell}
+    marked -= set(filter(_NO_AMOUNT.fullmatch, marked))
+    if surely:
+        marked -= set(filter(_MAYBE_CODE.fullmatch, marked))
+    return _shown_mark(_all_readings(marked))
 
 
 def _all_readings(cells: Iterable[str]) -> Floats:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from axoncore.model.errors import DataError
 from axoncore.model.progress import Progress, log
 from axoncore.model.schema import Schema
 
-from .cells import TEXT, Cells, decimal_mark, is_empty, is_number, key, tidy
+from .cells import TEXT, Cells, decimal_mark, is_empty, is_number, key, readings, tidy
 from .table import MAX_COLUMNS, Names, Table, check_names, column_names, counted, missing_columns
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
@@ -128,6 +129,8 @@ class Reader:
     schema: Schema | None
     decimal: str | None
     _kept: dict[str, int] = field(init=False)
+    _pointed: set[str] = field(init=False, default_factory=set)
+    """The columns that have shown a decimal point of their own."""
 
     def __post_init__(self) -> None:
         names, schema = self.header.names, self.schema
@@ -208,11 +211,32 @@ class Reader:
         )
         return {name: np.array(columns[index], TEXT) for name, index in self._kept.items()}
 
-    def find_decimal(self, rows: list[Row]) -> str | None:
-        """The mark that was given or seen, or else the one that the model's own file had."""
-        self.decimal = self.decimal or decimal_mark(cell for _, cells in rows for cell in cells)
+    def find_decimal(self, rows: list[Row], columns: dict[str, Cells]) -> str | None:
+        """The mark that was given or that `rows` show, or else that of the model's own file.
+
+        Between semicolons, a point that may be a date's or a code's speaks for its column alone.
+        """
+        separator, cells = self.header.separator, [cell for _, row in rows for cell in row]
+        mark = self.decimal or decimal_mark(cells)
+        if self.decimal or separator != ";" or (mark and decimal_mark(cells, surely=True)):
+            self.decimal = mark
+        elif self._points_speak_for_themselves(columns):
+            return "."
         marks = self.schema and self.schema.marks
-        return self.decimal or (marks[1] if marks and marks[0] == self.header.separator else None)
+        return self.decimal or (marks[1] if marks and marks[0] == separator else None)
+
+    def _points_speak_for_themselves(self, columns: dict[str, Cells]) -> bool:
+        """Whether some columns show a decimal point, and no other has a cell such as 1.234."""
+        doubt = False
+        for name in columns.keys() - self._pointed:
+            cells = columns[name]
+            cells = cells[(np.strings.find(cells, ".") >= 0) | (np.strings.find(cells, ",") >= 0)]
+            sample = cells[:: len(cells) // 256 + 1].tolist()
+            if decimal_mark(sample) == ".":
+                self._pointed.add(name)
+            else:
+                doubt |= any(math.isfinite(readings(cell)[1]) for cell in sample)
+        return bool(self._pointed) and not doubt
 
 
 def read_table(
@@ -240,7 +264,7 @@ def read_table(
         numeric = [n for n, c in zip(header.names, below, strict=False) if any(map(is_number, c))]
         if block and reader.is_units(block[0], numeric):
             del block[0]
-        decimal = reader.find_decimal(block)
+        top = block[:]
         parts: dict[str, list[Cells]] = {}
         lines = []
         while block:
@@ -260,10 +284,11 @@ def read_table(
             block = following
     if not lines:
         raise DataError(f"{name} has no rows below its header.")
+    columns = {column: np.concatenate(parts.pop(column)) for column in list(parts)}
     return Table(
         name=name,
-        columns={column: np.concatenate(parts.pop(column)) for column in list(parts)},
+        columns=columns,
         lines=np.concatenate(lines),
         separator=header.separator,
-        decimal=decimal,
+        decimal=reader.find_decimal(top, columns),
     )

@@ -1,0 +1,71 @@
+"""Files that could be misread in silence. The models here have columns but no training."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import axoncore
+from axoncore import live, load_data
+from axoncore.model.errors import DataError, SettingsError
+
+from .model.networks import model_of, random_layer
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text):
+        (tmp_path / "data.csv").write_bytes(text.encode())
+        return tmp_path / "data.csv"
+
+    return write
+
+
+@pytest.fixture
+def learn(write, rng):
+    def learn(text, **columns):
+        """A model of this table, and its outputs for the rows."""
+        data = load_data(write(text), **columns)
+        model = model_of(rng, random_layer(rng, data.x.shape[1], 4))
+        model = replace(model, sequential=False, schema=data.schema)
+        return model, axoncore.predict(model, data.x).outputs.tolist()
+
+    return learn
+
+
+@pytest.fixture(params=["file", "stdin"])
+def predict(request, write):
+    def predict(model, text, **columns):
+        if request.param == "file":
+            return axoncore.predict(model, write(text), **columns).outputs.tolist()
+        with axoncore.Stream(model) as stream:
+            results = live.answer(stream, io.StringIO(text), **columns)
+            return np.vstack([result.outputs for result in results]).tolist()
+
+    return predict
+
+
+@pytest.mark.parametrize("other", ["01.2005", "10.2020", "2005.10", "31.12", "08.30", "1.6"])
+def test_a_date_or_a_code_does_not_settle_the_points_of_another_column(write, other):
+    path = write(f"made;price;label\n{other};950 €;x\n{other};16.150 €;y\n")
+    with pytest.raises(DataError, match=r"line 3, has '16\.150 €' in 'price', whose mark"):
+        load_data(path)
+    assert load_data(path, decimal=",").x.tolist() == [[950], [16150]]
+
+
+@pytest.mark.parametrize(("other", "price"), [("1,5", 16150), ("0.125", 16.15), ("-3.5", 16.15)])
+def test_an_amount_settles_the_points_of_another_column(write, other, price):
+    text = f"made;a;price;label\n01.2005;{other};950;x\n01.2005;{other};16.150;y\n"
+    assert load_data(write(text)).x.tolist() == [[950], [price]]
+
+
+def test_a_point_speaks_for_its_own_column_in_later_rows(learn, predict):
+    text = "a;b;label\n1.5;2;x\n1.125;1;y\n"
+    model, wanted = learn(text)
+    assert predict(model, "a;b\n1.125;1\n") == wanted[1:]
+    model, wanted = learn(text.replace(";", ","))
+    assert predict(model, text) == wanted
+    with pytest.raises(DataError, match=r"line 3, has '1\.000' in 'b'"):
+        predict(model, "a;b\n1.5;2\n1.5;1.000\n")
