@@ -54,7 +54,8 @@ def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Pre
         return
     reader = Reader(_NAME, header, schema, options.decimal)
     if own_table:
-        empty, no_rows = Table(name=_NAME, columns=reader.columns([])), np.zeros(0, np.int64)
+        empty = Table(name=_NAME, columns=reader.columns([]), claims=reader.claims)
+        no_rows = np.zeros(0, np.int64)
         yield replace(nothing, origin=origin(empty, schema, no_rows, no_rows))
     tables = _tables(reader, chain(head, lines), schema, list(map(str, model.labels)))
     for result in (_follow if schema.sequential else _each_row)(stream, tables, schema):
@@ -96,6 +97,7 @@ def _tables(
             separator=reader.header.separator,
             decimal=reader.find_decimal([row], columns),
             warned=warned,
+            claims=reader.claims,
         )
     if not count:
         raise DataError(f"{_NAME} has no rows below its header.")

@@ -65,7 +65,7 @@ class Stream:
         """
         model, runner = self.model, self._runner
         if is_frame(x) and model.schema and is_by_name(table := from_frame(x), model.schema):
-            x = encode(table, model.schema.features)
+            x = encode(table.matched(model.schema), model.schema.features)
         steps = np.atleast_2d(as_numbers(x, "The piece"))
         if steps.ndim != 2:
             raise DataError(f"The piece has shape {steps.shape}; it must be steps by features.")

@@ -1,6 +1,7 @@
 """Files that could be misread in silence. The models here have columns but no training."""
 
 import io
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -69,3 +70,32 @@ def test_a_point_speaks_for_its_own_column_in_later_rows(learn, predict):
     assert predict(model, text) == wanted
     with pytest.raises(DataError, match=r"line 3, has '1\.000' in 'b'"):
         predict(model, "a;b\n1.5;2\n1.5;1.000\n")
+
+
+SALES = pd.DataFrame(
+    [[0.5, -1, 0.25, 1, 1.5], [-0.5, 0.75, -1, 0, 2.5]],
+    columns=["Income", "Income (partner)", "Sales (2022)", "Sales (2023)", "Sales"],
+)
+
+
+def test_a_column_serves_one_name(learn, predict):
+    model, wanted = learn(SALES.to_csv(index=False), label="Sales")
+    new = SALES.drop(columns="Sales")
+    for frame in (
+        new,
+        new.rename(columns=str.upper),
+        new.assign(**{"Sales (a)": 1, "Sales (b)": 2}),
+    ):
+        assert predict(model, frame.to_csv(index=False)) == wanted
+        assert axoncore.predict(model, frame).outputs.tolist() == wanted
+    for name in new:
+        with pytest.raises(DataError, match=f"no column '{re.escape(name)}', only"):
+            predict(model, SALES.drop(columns=name).to_csv(index=False))
+        with pytest.raises(DataError, match="no column"), axoncore.Stream(model) as stream:
+            stream.feed(SALES.drop(columns=name))
+
+
+def test_a_column_that_fits_two_names_alike_serves_neither(learn, predict):
+    model, _ = learn("a (x),a (y),b,label\n1,2,3,p\n2,1,0,q\n")
+    with pytest.raises(DataError, match=r"no column 'a \(x\)', 'a \(y\)'"):
+        predict(model, "a,b\n1,2\n")

@@ -119,10 +119,10 @@ def load_like(
                 if expected.sequential
                 else "The model takes single rows; leave out --sequence and --window."
             )
-        if options.label:
-            data.require(options.label)
         if not is_by_name(data, learnt):
             schema = by_position(data, schema, expected.means, list(options.ignore))
+        if options.label:
+            data.matched(schema).require(options.label)
         return match_table(data, schema, expected.task if labelled else None)
 
     dataset = _joined(*data)

@@ -17,7 +17,7 @@ from axoncore.model.progress import Progress, log
 from axoncore.model.schema import Schema
 
 from .cells import TEXT, Cells, decimal_mark, is_empty, is_number, key, readings, tidy
-from .table import MAX_COLUMNS, Names, Table, check_names, column_names, counted, missing_columns
+from .table import MAX_COLUMNS, Names, Table, check_names, column_names, counted
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 HEAD_LINES = 100
@@ -96,7 +96,7 @@ def _matches(cells: list[str], wanted: Collection[str]) -> int:
     if not any(name[0].isdigit() for name in wanted):  # spare the work on rows of numbers
         cells = [cell for cell in cells if not cell.lstrip("-")[:1].isdigit()]
     names = Names(map(tidy, cells[: 2 * MAX_COLUMNS]) if wanted else ())
-    return sum(bool(names.matches(name)) for name in wanted)
+    return len(names.share_out(wanted))
 
 
 def _are_positions(cells: list[str]) -> bool:
@@ -128,6 +128,7 @@ class Reader:
     header: Header
     schema: Schema | None
     decimal: str | None
+    claims: dict[str, str | None] = field(init=False, default_factory=dict)
     _kept: dict[str, int] = field(init=False)
     _pointed: set[str] = field(init=False, default_factory=set)
     """The columns that have shown a decimal point of their own."""
@@ -138,11 +139,8 @@ class Reader:
             raise DataError(f"{self.name} has no table in its first {HEAD_LINES} lines.")
         kept = names
         if schema:
-            lookup = Names(names)
-            if missing := [name for name in schema.needed if not lookup.matches(name)]:
-                raise missing_columns(self.name, missing, names)
-            others = filter(None, [schema.label, schema.time, *schema.ids])
-            found = {lookup.find(name, self.name) for name in [*schema.needed, *others]}
+            self.claims = Names(names).claims(schema, self.name)
+            found = set(self.claims.values())
             kept = [name for name in names if name in found]
         check_names(self.name, kept)
         self._kept = {name: names.index(name) for name in kept}
@@ -185,8 +183,8 @@ class Reader:
 
     def is_units(self, row: Row, numeric: Iterable[str]) -> bool:
         """Whether the first row names the units of the `numeric` columns."""
-        cells, lookup = row[1], Names(self._kept)
-        units = [cells[self._kept[found[0]]] for found in map(lookup.matches, numeric) if found]
+        cells, columns = row[1], (self.claims.get(name) or name for name in numeric)
+        units = [cells[self._kept[column]] for column in columns if column in self._kept]
         units = [cell for cell in units if not is_empty(cell)]
         # One word among other values is more likely a mistake in the data.
         named = len(units) > 1 or 0 < len(units) == sum(not is_empty(cell) for cell in cells)

@@ -16,13 +16,12 @@ from .dataset import Dataset
 from .features import encode, named_as_id, named_as_time
 from .labels import find_label, known, read_labels
 from .samples import Samples, arrange, origin
-from .table import Table, counted, listed, missing_columns
+from .table import Table, counted, listed
 
 
 def match_table(table: Table, schema: Schema, task: str | None) -> Dataset:
     """With a `task`, also the labels, if the table has them."""
-    if missing := [name for name in schema.needed if not table.find(name)]:
-        raise missing_columns(table.name, missing, table.columns)
+    table = table.matched(schema)
     samples, _ = arrange(table, schema)
     label = table.find(schema.label) if schema.label else find_label(table)
     y = sample_labels(read_labels(table, label, task), samples, schema) if task and label else None

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -11,6 +12,7 @@ import numpy as np
 
 from axoncore.model.errors import DataError
 from axoncore.model.formats import Floats, Ints
+from axoncore.model.schema import Schema
 
 from .cells import TEXT, Cells, Mask, Numbers, key, numbers, tidy
 
@@ -29,6 +31,8 @@ class Table:
     decimal: str | None = None
     warned: set[str] = field(default_factory=set)
     """The columns whose odd cells were mentioned. The rows of a live stream share it."""
+    claims: dict[str, str | None] = field(default_factory=dict)
+    """The column, if any, that each of a model's names stands for."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -39,7 +43,12 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """This table's spelling of a column's name."""
-        return name if name in self.columns else self._names.find(name, self.name)
+        if name in self.columns:
+            return name
+        return self.claims[name] if name in self.claims else self._names.find(name, self.name)
+
+    def matched(self, schema: Schema) -> "Table":
+        return replace(self, claims=self._names.claims(schema, self.name))
 
     def require(self, name: str) -> str:
         if (found := self.find(name)) is None:
@@ -92,22 +101,59 @@ class Names:
     """Finds a column in any letter case and punctuation, and with or without its (unit)."""
 
     def __init__(self, names: Iterable[str]) -> None:
+        self._names = list(names)
         self._spellings: dict[tuple[int, str], list[str]] = {}
-        for name in names:
+        for name in self._names:
             exact, folded, letters, bare = _spellings(name)
             for entry in enumerate((exact, folded, letters, bare, letters)):
                 self._spellings.setdefault(entry, []).append(name)
 
     def matches(self, name: str) -> list[str]:
-        # A unit may be left out on one side, but two units must agree.
+        return next(filter(None, self.candidates(name)), [])
+
+    def candidates(self, name: str) -> list[list[str]]:
+        """From the exact to the loosest. One side may leave out a unit, but two must agree."""
         exact, folded, letters, bare = _spellings(name)
         entries = enumerate((exact, folded, letters, letters, bare))
-        return next((self._spellings[e] for e in entries if e[1] and e in self._spellings), [])
+        return [self._spellings.get(entry, []) if entry[1] else [] for entry in entries]
+
+    def share_out(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """The closest matches go first. A column serves one name, or none if two fit it alike."""
+        waiting = {name: self.candidates(name) for name in names}
+        shares, taken = dict[str, list[str]](), set[str]()
+        for level in zip(*waiting.values(), strict=True):
+            bids = {
+                name: free
+                for name, found in zip(waiting, level, strict=True)
+                if found and name not in shares and (free := [c for c in found if c not in taken])
+            }
+            bidders = Counter(column for free in bids.values() for column in set(free))
+            shares |= {name: [c for c in free if bidders[c] == 1] for name, free in bids.items()}
+            taken.update(bidders)
+        return {name: found for name, found in shares.items() if found}
+
+    def claims(self, schema: Schema, table: str) -> dict[str, str | None]:
+        """The column for each of a model's names. Those that it needs must be there."""
+        roles = [name for name in (schema.label, schema.sequence, schema.time) if name]
+        # An option may have given an id a role, in another spelling.
+        ids = [name for name in schema.ids if key(name) not in map(key, roles)]
+        shares = self.share_out(names := [*schema.needed, *roles, *ids])
+        if missing := [name for name in schema.needed if name not in shares]:
+            raise missing_columns(table, missing, self._names)
+        claims: dict[str, str | None] = dict.fromkeys(names)
+        for name, found in shares.items():
+            if len(found) == 1 or name in schema.needed or len(set(map(key, found))) == 1:
+                claims[name] = _only(found, name, table)
+        return claims
 
     def find(self, name: str, table: str) -> str | None:
-        if len(found := self.matches(name)) > 1:
-            raise DataError(f"{table} has {len(found)} columns named '{name}'; rename all but one.")
-        return found[0] if found else None
+        return _only(self.matches(name), name, table)
+
+
+def _only(found: list[str], name: str, table: str) -> str | None:
+    if len(found) > 1:
+        raise DataError(f"{table} has {len(found)} columns named '{name}'; rename all but one.")
+    return found[0] if found else None
 
 
 @lru_cache(4 * MAX_COLUMNS)
