@@ -99,3 +99,18 @@ def test_a_column_that_fits_two_names_alike_serves_neither(learn, predict):
     model, _ = learn("a (x),a (y),b,label\n1,2,3,p\n2,1,0,q\n")
     with pytest.raises(DataError, match=r"no column 'a \(x\)', 'a \(y\)'"):
         predict(model, "a,b\n1,2\n")
+
+
+@pytest.mark.parametrize("title", ["", "churn\n", "churn,,,\n"])
+@pytest.mark.parametrize("index", [range(4), list("pqrs")])
+@pytest.mark.parametrize("a", [[3, 1, 4, 1], list("uvvu")])
+def test_a_value_like_the_labels_name_is_not_the_header(write, title, index, a):
+    frame = pd.DataFrame({"a": a, "b": list("xxyy"), "churn": ["stay", "churn"] * 2}, index)
+    assert load_data(write(title + frame.to_csv()), label="churn").y.tolist() == list(frame.churn)
+    frame = frame.rename(columns={"churn": "label"})
+    assert load_data(write(title + frame.to_csv())).y.tolist() == list(frame.label)
+
+
+def test_a_value_given_as_the_label_is_no_column(write):
+    with pytest.raises(DataError, match="no column 'churn', only 'a', 'state'"):
+        load_data(write("a,state\n3,stay\n1,churn\n4,churn\n"), label="churn")

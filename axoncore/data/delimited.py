@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -68,22 +68,29 @@ def find_header(head: Sequence[str], wanted: Collection[str]) -> Header:
         map(candidate, _SEPARATORS), key=lambda candidate: candidate[:2]
     )
     width = min(width, max((len(_trimmed(cells)) for _, cells in rows), default=0))
+    full = [row for row in rows if 2 * _filled(row[1]) > width]
+    wordy = list(takewhile(lambda row: not _has_numbers(row[1]), full))
+
+    def likeness(row: Row) -> tuple[bool, bool, bool]:
+        cells = _trimmed(row[1])
+        return 2 * _filled(cells) >= width, not _has_numbers(cells), len(cells) >= width
+
+    def fullness(row: Row) -> int:
+        # Where rows of words follow it, a header must not lose by its index's empty name.
+        index = len(wordy) == len(full) and not row[1][0].strip()
+        return len(set(map(tidy, row[1])) - {""}) + index
+
     if matches:
         options = [row for row, score in zip(rows, scores, strict=True) if score == matches]
-    else:
-        options = []
-        for number, cells in rows:
-            if 2 * _filled(cells) > width:
-                if any(map(is_number, cells)) and not _are_positions(cells):
-                    if options:
-                        break
-                    return Header(
-                        separator, [f"column{k + 1}" for k in range(width)], number - 1, 0
-                    )
-                options.append((number, cells))
-    if not options:
-        return Header(separator, [], 0, 0)
-    number, cells = max(options, key=lambda row: len(set(map(tidy, row[1])) - {""}))
+        number, cells = max(options, key=likeness)  # the earliest of equals
+        among_data = sum(_has_numbers(cells) for _, cells in options) > 1 and _has_numbers(cells)
+        if among_data and matches == 1 and any(all(likeness(r)) and r[0] < number for r in wordy):
+            matches = 0  # it is a value of a column, and the header lacks it
+    if not matches:
+        if not wordy:
+            names = [f"column{k + 1}" for k in range(width)] if full else []
+            return Header(separator, names, full[0][0] - 1 if full else 0, 0)
+        number, cells = max(wordy, key=fullness)
     return Header(separator, list(column_names(_trimmed(cells))), number, matches)
 
 
@@ -97,6 +104,10 @@ def _matches(cells: list[str], wanted: Collection[str]) -> int:
         cells = [cell for cell in cells if not cell.lstrip("-")[:1].isdigit()]
     names = Names(map(tidy, cells[: 2 * MAX_COLUMNS]) if wanted else ())
     return len(names.share_out(wanted))
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(map(is_number, cells)) and not _are_positions(cells)
 
 
 def _are_positions(cells: list[str]) -> bool:
