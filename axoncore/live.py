@@ -12,6 +12,7 @@ from .data.cells import is_number
 from .data.delimited import HEAD_LINES, Reader, find_header, names_in
 from .data.features import encode
 from .data.lines import is_step, read_steps
+from .data.matching import check_ignored
 from .data.options import Options
 from .data.samples import origin, sequence_names, warn_of_short_runs
 from .data.table import Table, listed
@@ -45,6 +46,7 @@ def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Pre
 
     head = _head(lines, schema) if schema.features else []
     header = find_header(head, schema.needed)
+    check_ignored(options.ignore, schema, header.names)
     by_name = bool(head) and header.matches == len(schema.needed)
     if own_table and not by_name:
         plain = head and not header.matches and is_step(head[-1], model.network.inputs)

@@ -11,7 +11,7 @@ from .boards.board import BoardLike
 from .data.dataset import as_numbers, check_features, from_arrays
 from .data.features import encode
 from .data.matching import is_by_name
-from .data.table import from_frame, is_frame
+from .data.table import named_table
 from .model import formats as f
 from .model.betas import with_beta
 from .model.builder import Real
@@ -61,10 +61,11 @@ class Stream:
         """Advance by one step, or by steps by features, and answer after each.
 
         A model that was trained on a table answers each row by itself, as it did there. A
-        DataFrame's columns are matched by name, if the model knows their names.
+        DataFrame's columns are matched by name, if the model knows their names, and so are the
+        entries of one row that is a Series, a dict or a named tuple.
         """
         model, runner = self.model, self._runner
-        if is_frame(x) and model.schema and is_by_name(table := from_frame(x), model.schema):
+        if model.schema and (table := named_table(x)) and is_by_name(table, model.schema):
             x = encode(table.matched(model.schema), model.schema.features)
         steps = np.atleast_2d(as_numbers(x, "The piece"))
         if steps.ndim != 2:

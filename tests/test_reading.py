@@ -114,3 +114,29 @@ def test_a_value_like_the_labels_name_is_not_the_header(write, title, index, a):
 def test_a_value_given_as_the_label_is_no_column(write):
     with pytest.raises(DataError, match="no column 'churn', only 'a', 'state'"):
         load_data(write("a,state\n3,stay\n1,churn\n4,churn\n"), label="churn")
+
+
+def test_a_row_with_names_is_matched_by_them(learn):
+    frame = pd.DataFrame({"a": [0.5, -1, None], "b": [1, 0, -1], "label": [0, 1, 0]})
+    model, wanted = learn(frame.to_csv(index=False))
+    frame = frame[["b", "a"]]
+    series = [row for _, row in frame.iterrows()]
+    dicts = [*frame[:2].to_dict("records"), {"B": -1, "a": None, "note": "x"}]
+    with axoncore.Stream(model) as stream:
+        for rows in (series, dicts, frame.itertuples(index=False)):
+            assert [stream.feed(row).outputs[0].tolist() for row in rows] == wanted
+        assert stream.feed(series).outputs.tolist() == wanted
+        assert stream.feed(pd.Series([0.5, 1])).outputs.tolist() == wanted[:1]
+        for row, why in (({"a": 1, "c": 2}, "no column 'b'"), ({"a": [1, 2], "b": 1}, "several")):
+            with pytest.raises(DataError, match=why):
+                stream.feed(row)
+    assert axoncore.predict(model, series).outputs.tolist() == wanted
+
+
+def test_a_feature_cannot_be_ignored(learn, predict):
+    text = SALES.to_csv(index=False)
+    model, wanted = learn(text, label="Sales", ignore="Income (partner)")
+    for name in ("Income", "sales(2022)"):
+        with pytest.raises(SettingsError, match=f"reads '{re.escape(name)}', so it cannot"):
+            predict(model, text, ignore=name)
+    assert predict(model, text, ignore=["Income (partner)", "Sales"]) == wanted

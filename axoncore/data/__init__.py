@@ -18,9 +18,9 @@ from .dataset import Dataset, check_shape, from_arrays
 from .files import read_file
 from .fitting import fit_table, require_label
 from .labels import for_task, known
-from .matching import by_position, is_by_name, match_table
+from .matching import by_position, check_ignored, is_by_name, match_table
 from .options import Options
-from .table import Table, counted, from_frame, is_frame
+from .table import Table, counted, from_frame, is_frame, named_table
 
 __all__ = ["Dataset", "Expected", "load_data", "load_like", "load_splits", "training_splits"]
 
@@ -109,6 +109,7 @@ def load_like(
     options, learnt = Options.of(columns), expected.schema or Schema()
     if options.number or options.category:
         raise SettingsError("The model knows its numbers and categories; name them in training.")
+    ignore = options.ignore  # without what a loaded table brings
     data, options = _open(source, options, learnt, progress)
     if isinstance(data, Table):
         schema = options.over(learnt)
@@ -121,6 +122,8 @@ def load_like(
             )
         if not is_by_name(data, learnt):
             schema = by_position(data, schema, expected.means, list(options.ignore))
+        else:
+            check_ignored(ignore, schema, data.columns)
         if options.label:
             data.matched(schema).require(options.label)
         return match_table(data, schema, expected.task if labelled else None)
@@ -143,6 +146,8 @@ def _open(
         return table, replace(own, **options.given)
     if is_frame(source):
         return from_frame(source), options
+    if learnt and learnt.features and (rows := named_table(source)) and is_by_name(rows, learnt):
+        return rows, options
     data: Table | tuple[Dataset, Dataset | None]
     if not isinstance(source, str | os.PathLike):
         data = (source if isinstance(source, Dataset) else from_arrays(source)), None

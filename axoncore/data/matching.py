@@ -1,12 +1,13 @@
 """Read a table as a model's training data was read."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from axoncore.model.errors import DataError
+from axoncore.model.errors import DataError, SettingsError
 from axoncore.model.formats import Floats
 from axoncore.model.progress import log
 from axoncore.model.schema import Feature, Schema
@@ -16,7 +17,7 @@ from .dataset import Dataset
 from .features import encode, named_as_id, named_as_time
 from .labels import find_label, known, read_labels
 from .samples import Samples, arrange, origin
-from .table import Table, counted, listed
+from .table import Names, Table, counted, listed
 
 
 def match_table(table: Table, schema: Schema, task: str | None) -> Dataset:
@@ -31,6 +32,20 @@ def match_table(table: Table, schema: Schema, task: str | None) -> Dataset:
 def is_by_name(table: Table, schema: Schema) -> bool:
     """A model that learnt from a table insists on names. A built-in table's are optional."""
     return bool(schema.label) or any(table.find(feature.name) for feature in schema.features)
+
+
+def check_ignored(ignore: Iterable[str], schema: Schema, columns: Iterable[str]) -> None:
+    """A model cannot do without a column that it reads."""
+    columns = list(columns)
+    needed = set(schema.needed).union(*Names(columns).share_out(schema.needed).values())
+    lookup = Names({*needed, *columns, *schema.ids, *filter(None, [schema.label])})
+    for name in ignore:
+        # Not the loosest: 'a (b)' may be a column beside 'a' that was left unread.
+        if needed.intersection(next(filter(None, lookup.candidates(name)[:-1]), [])):
+            raise SettingsError(
+                f"The model reads '{name}', so it cannot be ignored; leave out --ignore, or train "
+                "again with it."
+            )
 
 
 def by_position(table: Table, schema: Schema, means: Floats, ignore: list[str]) -> Schema:

@@ -5,7 +5,9 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -203,6 +205,38 @@ def is_frame(source: Any) -> bool:
         and isinstance(source, pandas.DataFrame)
         and not isinstance(source.columns, pandas.RangeIndex)
     )
+
+
+def named_table(source: Any) -> Table | None:
+    """Of a DataFrame, or of a row with named entries such as a Series or a dict, or a list of them."""
+    if is_frame(source):
+        return from_frame(source)
+    several = isinstance(source, list | tuple) and not hasattr(source, "_asdict")
+    rows = list(takewhile(bool, map(_entries, source if several else [source])))
+    if not rows or (several and len(rows) < len(source)):
+        return None
+    for row in rows:
+        check_names("The row", [name for name, _ in row])
+    cells = [{name: _cell(name, value) for name, value in row} for row in rows]
+    if any(row.keys() != cells[0].keys() for row in cells):
+        raise DataError("The rows differ in their names; give each the same ones.")
+    columns = {name: np.array([row[name] for row in cells], TEXT) for name in cells[0]}
+    return Table(name="The data" if several else "The row", columns=columns, decimal=".")
+
+
+def _entries(row: Any) -> list[tuple[str, Any]]:
+    row = row._asdict() if isinstance(row, tuple) and hasattr(row, "_asdict") else row
+    items = list(row.items()) if hasattr(row, "items") else []
+    if not any(isinstance(name, str) for name, _ in items):
+        return []
+    return list(zip(column_names(name for name, _ in items), (v for _, v in items), strict=True))
+
+
+def _cell(name: str, value: Any) -> str:
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        raise DataError(f"The row has several values in '{name}'; give one, or a DataFrame.")
+    value = value.total_seconds() if isinstance(value, timedelta) else value
+    return "" if value is None else str(float(value) if isinstance(value, np.floating) else value)
 
 
 def from_frame(frame: Any) -> Table:
