@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .data.cells import is_number
-from .data.delimited import HEAD_LINES, Reader, find_header, names_in
+from .data.delimited import HEAD_LINES, LIKE_ROWS, Reader, Row, find_header, names_in
 from .data.features import encode
 from .data.lines import is_step, read_steps
 from .data.matching import check_ignored
@@ -86,10 +86,11 @@ def _tables(
 ) -> Iterator[Table]:
     """One for each row."""
     numeric = [feature.name for feature in schema.features if not feature.categories]
-    count, warned = 0, set[str]()
+    count, warned, above = 0, set[str](), deque[Row](maxlen=LIKE_ROWS)
     for row in reader.rows(lines):
-        if (not count and reader.is_units(row, numeric)) or reader.is_total(row, labels):
+        if (not count and reader.is_units(row, numeric)) or reader.is_total(row, above, labels):
             continue
+        above.append(row)
         count, columns = count + 1, reader.columns([row])
         yield Table(
             name=_NAME,

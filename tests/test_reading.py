@@ -140,3 +140,18 @@ def test_a_feature_cannot_be_ignored(learn, predict):
         with pytest.raises(SettingsError, match=f"reads '{re.escape(name)}', so it cannot"):
             predict(model, text, ignore=name)
     assert predict(model, text, ignore=["Income (partner)", "Sales"]) == wanted
+
+
+@pytest.mark.parametrize("notes", [("Average", "ok"), ("ok", "Average")])
+@pytest.mark.parametrize("total", ["", "Gesamtergebnis", "Ergebnis", "Gesamtsumme", "Mittelwert:"])
+def test_a_row_that_is_filled_like_the_data_is_no_total(learn, predict, write, notes, total):
+    model, wanted = learn("plan,a,label\nx,1,p\ny,-1,q\n")
+    text = "note,plan,a,label\n{},x,1,p\n{},y,-1,q\n".format(*notes)
+    text += f"{total},all,0,\n" * bool(total)
+    assert predict(model, text) == wanted
+    assert load_data(write(text)).origin["row"].tolist() == [1, 2]
+
+
+def test_a_row_with_an_id_is_no_total(learn, predict):
+    model, wanted = learn("id,a,label\n1,1,p\n2,-1,q\n")
+    assert predict(model, "id,note,a\n1,ok,1\n2,Average,-1\n,Total,0\n") == wanted

@@ -22,11 +22,16 @@ from .table import MAX_COLUMNS, Names, Table, check_names, column_names, counted
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 HEAD_LINES = 100
 """The header must be among this many."""
+LIKE_ROWS = 20
+"""So many rows show what the data is like."""
 MAX_CELLS = 1 << 27
 MAX_LINE = 1 << 20
 
 _SEPARATORS = "\t;|, "  # in order of preference: a decimal comma looks like a separator too
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|average|mean)( ?:| \(.*\))?")
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum|(gesamt)?(summe|ergebnis)|gesamt|totale|totaal|average|mean|mittelwert)"
+    r"( ?:| \(.*\))?"
+)
 _BLOCK_CELLS = 1 << 14
 _NUMBERED = re.compile(r"column\d+")
 
@@ -127,6 +132,11 @@ def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
+def _is_entry(cell: str) -> bool:
+    """Whether it has something that a row of totals would not."""
+    return not (is_empty(cell) or key(cell) in ("all", "alle") or _TOTAL.fullmatch(key(cell)))
+
+
 def _trimmed(cells: list[str]) -> list[str]:
     return cells[: max((k + 1 for k, cell in enumerate(cells) if cell.strip()), default=0)]
 
@@ -205,11 +215,22 @@ class Reader:
         log.info("Skipping line %d as a row of units", row[0])
         return True
 
-    def is_total(self, row: Row, values: Iterable[str]) -> bool:
-        """Whether a row's first word is one such as Total, and no category or one of `values`."""
-        word = next((key(cell) for cell in row[1] if cell.strip() and not is_number(cell)), "")
-        known = (feature.categories for feature in (self.schema or Schema()).features)
-        if not _TOTAL.fullmatch(word) or word in map(key, chain(values, *known)):
+    def is_total(self, row: Row, above: Sequence[Row], labels: Iterable[str] = ()) -> bool:
+        """Whether a row's first word is one such as Total, and the row is unlike those `above`."""
+        words = ((k, key(c)) for k, c in enumerate(row[1]) if c.strip() and not is_number(c))
+        place, word = next(words, (0, ""))
+        if not _TOTAL.fullmatch(word):
+            return False
+        schema, data = self.schema or Schema(), [cells for _, cells in above]
+        known = (feature.categories for feature in schema.features)
+        if word in map(key, chain(labels, *data, *known)):
+            return False
+        data = data[-LIKE_ROWS:] or [row[1]]
+        texts = {k for x in data for k, c in enumerate(x) if _is_entry(c) and not is_number(c)}
+        ids = filter(None, map(self.claims.get, schema.ids))
+        texts = (texts - {place}) or {self._kept[name] for name in ids} - {place}
+        own, *usual = (sum(_is_entry(cells[k]) for k in texts) for cells in (row[1], *data))
+        if own and (own >= min(usual) or 2 * own > len(texts)):
             return False
         log.info("Skipping line %d as a row of totals", row[0])
         return True
@@ -269,19 +290,16 @@ def read_table(
         rows = reader.rows(chain(filter(None, head), file))
         height = max(_BLOCK_CELLS // len(header.names), 8)
         block = list(islice(rows, height))
-        below = zip(*(cells for _, cells in block[1:20]), strict=True)
+        below = zip(*(cells for _, cells in block[1:LIKE_ROWS]), strict=True)
         numeric = [n for n, c in zip(header.names, below, strict=False) if any(map(is_number, c))]
         if block and reader.is_units(block[0], numeric):
             del block[0]
-        top = block[:]
+        top, before = block[:], list[Row]()
         parts: dict[str, list[Cells]] = {}
         lines = []
         while block:
             following = list(islice(rows, height))
-            while block and not following:
-                above = chain.from_iterable(cells for _, cells in block[:-1])
-                if not reader.is_total(block[-1], above):
-                    break
+            while block and not following and reader.is_total(block[-1], before + block[:-1]):
                 del block[-1]
             if block:
                 for column, cells in reader.columns(block).items():
@@ -290,7 +308,7 @@ def read_table(
             if len(lines) * height * len(parts) > MAX_CELLS:
                 raise DataError(f"{name} has more than {MAX_CELLS:,} cells; split it up.")
             progress("Reading", raw.tell(), size)
-            block = following
+            before, block = block, following
     if not lines:
         raise DataError(f"{name} has no rows below its header.")
     columns = {column: np.concatenate(parts.pop(column)) for column in list(parts)}
