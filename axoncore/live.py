@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .data.cells import is_number
-from .data.delimited import HEAD_LINES, LIKE_ROWS, Reader, Row, find_header, names_in
+from .data.delimited import HEAD_LINES, LIKE_ROWS, Reader, Row, find_header, is_open, names_in
 from .data.features import encode
 from .data.lines import is_step, read_steps
 from .data.matching import check_ignored
@@ -66,18 +66,21 @@ def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Pre
 
 def _head(lines: Iterator[str], schema: Schema) -> list[str]:
     """The lines up to the header, or up to the first that can only be data."""
-    head = []
+    head, record = [], ""
     for line in lines:
         head.append(line)
-        cells = find_header([line], ()).names
+        if is_open(record := record + line) and len(head) < HEAD_LINES:
+            continue
+        cells = find_header([record], ()).names
         is_data = cells[:1] == ["column1"] and len(cells) >= len(schema.features)
-        is_data &= len(cells) > 2 or is_number(line[:1]) or is_step(line, len(schema.inputs))
+        is_data &= len(cells) > 2 or is_number(record[:1]) or is_step(record, len(schema.inputs))
         if (
             is_data
-            or names_in(line, schema.needed) == len(schema.needed)
+            or names_in(record, schema.needed) == len(schema.needed)
             or len(head) == HEAD_LINES
         ):
             break
+        record = ""
     return head
 
 

@@ -155,3 +155,16 @@ def test_a_row_that_is_filled_like_the_data_is_no_total(learn, predict, write, n
 def test_a_row_with_an_id_is_no_total(learn, predict):
     model, wanted = learn("id,a,label\n1,1,p\n2,-1,q\n")
     assert predict(model, "id,note,a\n1,ok,1\n2,Average,-1\n,Total,0\n") == wanted
+
+
+@pytest.mark.parametrize("title", ["", 'Pipes of 5"\n', '"Two\nlines"\n', '"Unclosed\n'])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_header_may_have_line_breaks_in_its_cells(learn, predict, write, title, end):
+    header = '"Fläche\n(m²)";label;"Zimmer\n\n(""n"")"\n'
+    text = (title + header + "0,5;x;1\n" + header + "-1,5;y;0\n").replace("\n", end)
+    model, wanted = learn(text)
+    assert model.schema.inputs == ["Fläche (m²)", 'Zimmer ("n")']
+    assert load_data(write(text), label="label").x.tolist() == [[0.5, 1], [-1.5, 0]]
+    assert predict(model, text) == wanted
+    with pytest.raises(DataError, match=f"line {len(text.splitlines())}, has 'oops'"):
+        predict(model, text.replace("-1,5", "oops"))

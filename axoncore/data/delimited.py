@@ -32,6 +32,8 @@ _TOTAL = re.compile(
     r"((grand )?totals?|sum|(gesamt)?(summe|ergebnis)|gesamt|totale|totaal|average|mean|mittelwert)"
     r"( ?:| \(.*\))?"
 )
+# A quote opens a cell only at its start: 5" is a length.
+_OPEN = re.compile(rf'(?:[^"]++|(?<=[^{_SEPARATORS}])"|"(?:[^"]++|"")*+")*+"')
 _BLOCK_CELLS = 1 << 14
 _NUMBERED = re.compile(r"column\d+")
 
@@ -47,6 +49,8 @@ class Header:
     """The number of lines before the first row."""
     matches: int
     """Of the names that were looked for."""
+    titles: int = 0
+    """The lines of text above the table."""
 
 
 def find_header(head: Sequence[str], wanted: Collection[str]) -> Header:
@@ -55,9 +59,9 @@ def find_header(head: Sequence[str], wanted: Collection[str]) -> Header:
     Without either, the columns are named column1, column2...
     """
     wanted = [name for name in wanted if not _NUMBERED.fullmatch(name)]
-    lines = [
-        (n, x.removeprefix("# ")) for n, x in enumerate(head, 1) if x.strip(_SEPARATORS + "\r\n")
-    ]
+    records = list(_records(head))
+    ends = {start: end for start, end, _ in records}
+    lines = [(n, x.removeprefix("# ")) for n, _, x in records if x.strip(_SEPARATORS + "\r\n")]
 
     def candidate(separator: str) -> tuple[int, float, int, str, list[Row], list[int]]:
         rows = [(number, _split(line, separator)) for number, line in lines]
@@ -94,9 +98,29 @@ def find_header(head: Sequence[str], wanted: Collection[str]) -> Header:
     if not matches:
         if not wordy:
             names = [f"column{k + 1}" for k in range(width)] if full else []
-            return Header(separator, names, full[0][0] - 1 if full else 0, 0)
+            above = full[0][0] - 1 if full else 0
+            return Header(separator, names, above, 0, _filled(list(head[:above])))
         number, cells = max(wordy, key=fullness)
-    return Header(separator, list(column_names(_trimmed(cells))), number, matches)
+    titles = _filled(list(head[: number - 1]))
+    return Header(separator, list(column_names(_trimmed(cells))), ends[number], matches, titles)
+
+
+def is_open(text: str) -> bool:
+    """Whether it ends within a quoted cell."""
+    return '"' in text and bool(_OPEN.match(text))
+
+
+def _records(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    """The first line, the last and the text of each. A stray quote joins no lines."""
+    start = 0
+    while start < len(lines):
+        end, text = start + 1, lines[start]
+        while end < len(lines) and is_open(text):
+            end, text = end + 1, text + lines[end]
+        if end > start + 1 and not any(_split(text, each, strict=True) for each in _SEPARATORS):
+            end, text = start + 1, lines[start]
+        yield start + 1, end, text
+        start = end
 
 
 def names_in(line: str, wanted: Collection[str]) -> int:
@@ -121,9 +145,10 @@ def _are_positions(cells: list[str]) -> bool:
     return len(cells) > 2 and cells == list(map(str, range(len(cells))))
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _split(line: str, separator: str, strict: bool = False) -> list[str]:
     try:
-        return next(csv.reader([line.strip(" \r\n")], delimiter=separator, skipinitialspace=True))
+        lines = [line.strip(" \r\n")]
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict))
     except csv.Error:
         return []  # the reader of the rows names the fault
 
@@ -183,7 +208,8 @@ class Reader:
                     if len(cells) < width or _filled(cells[width:]):
                         raise self._misfit(number, cells)
                     del cells[width:]
-                if cells[0].lower() == first and list(map(key, cells)) == list(map(key, names)):
+                alike = cells[0].lower() == first or end > number
+                if alike and list(map(key, cells)) == list(map(key, names)):
                     log.info("Skipping line %d, which repeats the header", number)
                     continue
                 yield number, cells
@@ -284,8 +310,8 @@ def read_table(
             raise DataError(f"{name} has a line of over a million characters; it is not a table.")
         header = find_header(head, wanted)
         reader = Reader(name, header, schema, decimal)
-        if titles := sum(map(bool, map(str.strip, head[: max(header.above - 1, 0)]))):
-            log.info("Skipping %s above the table", counted(titles, "line"))
+        if header.titles:
+            log.info("Skipping %s above the table", counted(header.titles, "line"))
 
         rows = reader.rows(chain(filter(None, head), file))
         height = max(_BLOCK_CELLS // len(header.names), 8)
