@@ -79,9 +79,9 @@ def readings(cell: str) -> tuple[float, float]:
 def decimal_mark(cells: Iterable[str], surely: bool = False) -> str | None:
     """The one that these cells show, if they show one and not the other."""
     marked = {cell.strip() for cell in cells if "." in cell or "," in cell}
-    marked -= set(filter(_NO_AMOUNT.fullmatch, marked))
+    marked -= {cell for cell in marked if _NO_AMOUNT.fullmatch(cell)}
     if surely:
-        marked -= set(filter(_MAYBE_CODE.fullmatch, marked))
+        marked -= {cell for cell in marked if _MAYBE_CODE.fullmatch(cell)}
     return _shown_mark(_all_readings(marked))
 
 

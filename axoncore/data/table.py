@@ -208,7 +208,7 @@ def is_frame(source: Any) -> bool:
 
 
 def named_table(source: Any) -> Table | None:
-    """Of a DataFrame, or of a row with named entries such as a Series or a dict, or a list of them."""
+    """Of a DataFrame, of a row with named entries such as a Series or dict, or of such rows."""
     if is_frame(source):
         return from_frame(source)
     several = isinstance(source, list | tuple) and not hasattr(source, "_asdict")
@@ -233,7 +233,7 @@ def _entries(row: Any) -> list[tuple[str, Any]]:
 
 
 def _cell(name: str, value: Any) -> str:
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
         raise DataError(f"The row has several values in '{name}'; give one, or a DataFrame.")
     value = value.total_seconds() if isinstance(value, timedelta) else value
     return "" if value is None else str(float(value) if isinstance(value, np.floating) else value)
