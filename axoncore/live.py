@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .data.cells import is_number
-from .data.delimited import HEAD_LINES, Reader, find_header, names_in
+from .data.delimited import HEAD_LINES, LIKE_ROWS, Reader, Row, find_header, is_open, names_in
 from .data.features import encode
 from .data.lines import is_step, read_steps
+from .data.matching import check_ignored
 from .data.options import Options
 from .data.samples import origin, sequence_names, warn_of_short_runs
 from .data.table import Table, listed
@@ -45,6 +46,7 @@ def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Pre
 
     head = _head(lines, schema) if schema.features else []
     header = find_header(head, schema.needed)
+    check_ignored(options.ignore, schema, header.names)
     by_name = bool(head) and header.matches == len(schema.needed)
     if own_table and not by_name:
         plain = head and not header.matches and is_step(head[-1], model.network.inputs)
@@ -54,7 +56,8 @@ def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Pre
         return
     reader = Reader(_NAME, header, schema, options.decimal)
     if own_table:
-        empty, no_rows = Table(name=_NAME, columns=reader.columns([])), np.zeros(0, np.int64)
+        empty = Table(name=_NAME, columns=reader.columns([]), claims=reader.claims)
+        no_rows = np.zeros(0, np.int64)
         yield replace(nothing, origin=origin(empty, schema, no_rows, no_rows))
     tables = _tables(reader, chain(head, lines), schema, list(map(str, model.labels)))
     for result in (_follow if schema.sequential else _each_row)(stream, tables, schema):
@@ -63,18 +66,21 @@ def answer(stream: Stream, lines: Iterable[str], **columns: Any) -> Iterator[Pre
 
 def _head(lines: Iterator[str], schema: Schema) -> list[str]:
     """The lines up to the header, or up to the first that can only be data."""
-    head = []
+    head, record = [], ""
     for line in lines:
         head.append(line)
-        cells = find_header([line], ()).names
+        if is_open(record := record + line) and len(head) < HEAD_LINES:
+            continue
+        cells = find_header([record], ()).names
         is_data = cells[:1] == ["column1"] and len(cells) >= len(schema.features)
-        is_data &= len(cells) > 2 or is_number(line[:1]) or is_step(line, len(schema.inputs))
+        is_data &= len(cells) > 2 or is_number(record[:1]) or is_step(record, len(schema.inputs))
         if (
             is_data
-            or names_in(line, schema.needed) == len(schema.needed)
+            or names_in(record, schema.needed) == len(schema.needed)
             or len(head) == HEAD_LINES
         ):
             break
+        record = ""
     return head
 
 
@@ -83,19 +89,21 @@ def _tables(
 ) -> Iterator[Table]:
     """One for each row."""
     numeric = [feature.name for feature in schema.features if not feature.categories]
-    count, warned = 0, set[str]()
+    count, warned, above = 0, set[str](), deque[Row](maxlen=LIKE_ROWS)
     for row in reader.rows(lines):
-        if (not count and reader.is_units(row, numeric)) or reader.is_total(row, labels):
+        if (not count and reader.is_units(row, numeric)) or reader.is_total(row, above, labels):
             continue
-        count += 1
+        above.append(row)
+        count, columns = count + 1, reader.columns([row])
         yield Table(
             name=_NAME,
-            columns=reader.columns([row]),
+            columns=columns,
             lines=np.array([row[0]]),
             first_row=count,
             separator=reader.header.separator,
-            decimal=reader.find_decimal([row]),
+            decimal=reader.find_decimal([row], columns),
             warned=warned,
+            claims=reader.claims,
         )
     if not count:
         raise DataError(f"{_NAME} has no rows below its header.")
