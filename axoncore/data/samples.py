@@ -16,12 +16,13 @@ from .times import read_times
 
 GAP = 1.5
 """Times the usual step. So one missing row is a gap, and a clock that jitters makes none."""
+_SHORTEST_SESSION = 5  # rows on average; those of a shuffled file rise for 2
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     order: Ints
-    """The table's rows, by recording and then by time."""
+    """The table's rows, by recording, by session if its clock restarts, and then by time."""
     recordings: Ints
     """For each of those rows, in that order."""
     starts: Ints
@@ -59,32 +60,65 @@ def arrange(table: Table, schema: Schema) -> tuple[Samples, Schema]:
     names: list[str] = []
     if schema.sequence:
         recordings, names = sequence_names(table, schema.sequence)
-    times = np.zeros(count)
+    times, sessions = np.zeros(count), np.zeros(count, np.int64)
     if schema.time:
         times, schema = read_times(table, schema)
-    order = np.lexsort((times, recordings))
+        sessions = _sessions(table, schema, times, recordings)
+    order = np.lexsort((times, sessions, recordings))
     recordings = recordings[order]
     breaks = np.diff(recordings) != 0
     if schema.time:
-        steps = np.diff(times[order])
-        if repeats := int(((steps == 0) & ~breaks).sum()):
+        steps, restarts = np.diff(times[order]), np.diff(sessions[order]) != 0
+        within = ~(breaks | restarts)
+        if moved := int((np.diff(order)[within] < 0).sum()):
+            log.info(
+                "Sorting the rows by '%s', as they are out of order in %s",
+                *(schema.time, counted(moved, "place")),
+            )
+        if repeats := int(((steps == 0) & within).sum()):
             hint = "" if schema.sequence else "; if they are several recordings, give --sequence"
             log.warning(
                 "%s repeat the time of another, and stay in the file's order%s.",
                 *(counted(repeats, "row"), hint),
             )
         if schema.window:
-            schema = _with_gap(schema, steps[~breaks & (steps > 0)])
-            if gaps := int((steps[~breaks] > (schema.gap or np.inf)).sum()):
+            schema = _with_gap(schema, steps[within & (steps > 0)])
+            if gaps := int((steps[within] > (schema.gap or np.inf)).sum()):
                 log.info(
                     "No window spans the %s of over %g in '%s'",
                     *(counted(gaps, "gap"), schema.gap, schema.time),
                 )
-            breaks |= steps > (schema.gap or np.inf)
+            breaks |= restarts | (steps > (schema.gap or np.inf))
 
     starts = np.flatnonzero(np.append(True, breaks))
     runs = Samples(order, recordings, starts, np.diff(starts, append=count))
     return (_windows(table, runs, schema, names) if schema.window else runs), schema
+
+
+def _sessions(table: Table, schema: Schema, times: Floats, recordings: Ints) -> Ints:
+    """A number for each row that steps where a clock restarts, so that sorting would mix runs."""
+    rows = np.argsort(recordings, kind="stable")
+    times, recordings = times[rows], recordings[rows]
+    same = np.diff(recordings) == 0
+    signs = np.sign(np.diff(times)) * same
+    direction = -1 if signs.sum() < 0 else 1
+    back, sessions = signs == -direction, np.zeros(len(rows), np.int64)
+    if not back.any() or _SHORTEST_SESSION * back.sum() > np.count_nonzero(signs):
+        return sessions
+    runs = np.append(0, np.cumsum(back))
+    turns = (np.diff(runs[np.lexsort((direction * times, recordings))]) != 0) & same
+    # Rows that merely came late take at most three turns between runs to put in their place.
+    owners = recordings[1:]
+    back &= (np.bincount(owners, turns) > 3 * np.bincount(owners, back))[owners]
+    if back.any():
+        log.warning(
+            "'%s' starts again in %s, from %s on; keeping the runs in the file's order%s. If they "
+            "are several recordings, name each in a --sequence column.",
+            *(schema.time, counted(back.sum(), "place"), table.place(rows[1:][back].min())),
+            ", with no window across a restart" * bool(schema.window),
+        )
+    sessions[rows[1:]] = direction * np.cumsum(back)
+    return sessions
 
 
 def sequence_names(table: Table, column: str) -> tuple[Ints, list[str]]:
