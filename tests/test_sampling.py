@@ -65,3 +65,36 @@ def test_rows_that_are_only_out_of_order_are_sorted(order, caplog):
     frame = log_of(np.arange(40) * 20).iloc[order]
     assert rows_in(frame, window=40, time="millis") == [list(range(40))]
     assert "Sorting the rows by 'millis'" in caplog.text and not warnings_in(caplog)
+
+
+@pytest.mark.parametrize("rising", [True, False])
+@pytest.mark.parametrize("label", ["amount > 300", "amount > 55", "amount * 2.5"])
+@pytest.mark.parametrize("decimals", [2, 0, -1])
+def test_a_table_sorted_by_its_best_feature_keeps_it(rng, rising, label, decimals):
+    frame = pd.DataFrame({"amount": rng.lognormal(4, 1, 200).round(decimals), "a": rng.random(200)})
+    frame = frame.assign(label=frame.eval(label)).sort_values("amount", ascending=rising)
+    assert splits(frame)[0].schema.inputs == ["amount", "a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("b", np.delete(np.arange(105), [3, 30, 31, 60, 90])),
+        ("b", np.arange(100) / 50),
+        ("ticket number", np.arange(100) ** 2),
+        ("elapsed", np.arange(100) ** 2),
+        ("id", np.arange(100) ** 2),
+    ],
+)
+def test_dropping_numbers_is_a_warning(rng, name, values, caplog):
+    frame = pd.DataFrame({name: values, "a": rng.random(100), "label": np.arange(100) // 50})
+    assert splits(frame, ignore=name)[0].schema.inputs == ["a"] and not warnings_in(caplog)
+    assert splits(frame)[0].schema.inputs == ["a"]
+    assert f"Column '{name}'" in warnings_in(caplog)
+
+
+def test_a_rare_class_alone_does_not_put_labels_in_order(rng):
+    k = np.arange(200)
+    frame = pd.DataFrame({"wear": rng.random(200).cumsum(), "a": rng.random(200)})
+    assert splits(frame.assign(label=k % 30 == 9), window=2)[0].schema.inputs == ["wear", "a"]
+    assert splits(frame.assign(label=k // 30 % 2), window=2)[0].schema.inputs == ["a"]

@@ -28,6 +28,11 @@ _NUMBERING = re.compile(
     r"index|idx|key|no|nr|#|serial|unnamed 0|row"
     r"|(row|line|record|sample|serial|case) ?(no|nr|num|number|index)"
 )
+# These are counters only if they are sorted.
+_COUNTING = re.compile(
+    r"[ikn]|(.* )?(no|nr|#|index|idx|counter|seq)|(.+ )(num|number)"
+    r"|count|ticks?|step|frame|cycle|batch|run|trial|sample|row|line|record|order|day|week"
+)
 _SURELY_TIME = re.compile(r"(date ?)?time|date|when|.*time ?stamp.*")
 _TIME = re.compile(r"(.* )?(t|ts|time|date|datetime|epoch|elapsed|seconds|secs|millis|clock)( .*)?")
 _WITH_UNIT = re.compile(r"[-+<>~]?\d[\d.,]* ?[^\d\s]{1,8}")
@@ -97,6 +102,7 @@ def _kind_of_numbers(name: str, values: Floats, samples: Samples, labels_in_orde
     values, recordings = values[samples.order][present], samples.recordings[present]
     within = np.diff(recordings) == 0
     steps = np.diff(values)[within]
+    in_time = steps.any() and samples.lengths.max() > 1
     if not steps.any():  # it describes whole recordings
         values = values[np.append(True, ~within)[: len(values)]]
         steps = np.diff(values)
@@ -110,7 +116,12 @@ def _kind_of_numbers(name: str, values: Floats, samples: Samples, labels_in_orde
         return "number"
     whole, distinct = are_whole(values), len(np.unique(values))
     if ordered and labels_in_order and (whole or distinct > len(values) / 2):
-        return "counter"
+        # A table may well be sorted by its best feature.
+        usual = np.median(steps)
+        nearly_even = np.mean(np.abs(steps - usual) < np.abs(usual) / 4) > 0.8
+        if in_time or nearly_even or named_as_id(name) or _COUNTING.fullmatch(_words(name)):
+            return "counter"
+        log.info("The rows are sorted by '%s'; if it only counts them, --ignore it", name)
     even = (steps == steps[0]).all()
     shuffled = distinct == len(values) and np.ptp(values) < 1.1 * distinct
     return "counter" if whole and (even or shuffled) else "number"

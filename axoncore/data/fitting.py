@@ -23,6 +23,7 @@ from .table import Table, counted, listed
 from .times import are_dates, read_times
 
 _FEWEST_GROUPS = 5
+_NO_MEASURES = ("id", "counter", "time")
 
 
 def fit_table(
@@ -77,7 +78,9 @@ def fit_table(
     fitted = {name: fit_feature(name, column, rows) for name, column in columns.items()}
     uses = {name: roles.get(name) or fitted[name][1] for name in table.columns}
     for name, use in uses.items():
-        log.info("Column '%s': %s", name, use)
+        guessed = name in columns and name not in asked and columns[name].kind in _NO_MEASURES
+        lost = guessed and not table.is_text(name) and table.parse(name).likely
+        (log.warning if lost else log.info)("Column '%s': %s", name, use)
     features = tuple(feature for feature, _ in fitted.values() if feature)
     if not features:
         raise DataError(
@@ -143,7 +146,8 @@ def _are_in_order(y: NDArray[Any]) -> bool:
     changes = np.count_nonzero(steps)
     if y.dtype.kind == "f":
         return bool((steps >= 0).all() or (steps <= 0).all())
-    return bool(changes <= max(y.max(), len(y) / 10))
+    by_chance = len(y) - (np.bincount(y) ** 2).sum() / len(y)  # few, if a class is rare
+    return bool(changes <= max(y.max(), min(len(y) / 10, by_chance / 2)))
 
 
 def _is_clock(table: Table, name: str) -> bool:
