@@ -48,7 +48,7 @@ def train_with(
         data, test, settings.task, settings.seed, progress, **columns
     )
     labels, targets, target = targets_of(training, say_why=settings.task == "auto")
-    settings = msgspec.structs.replace(settings, task=training.task).for_data(training.inputs)
+    settings = settings_for(settings, training)
     scaling = scaling_of(training)
     if (settings.recurrent or settings.polarized) and training.inputs.longest == 1:
         log.warning(
@@ -78,6 +78,12 @@ def train_with(
         **asdict(_held_out_scores(model, held_out, progress) if len(held_out) else Scores()),
     }
     return replace(model, training=record)
+
+
+def settings_for(settings: Settings, data: Dataset) -> Settings:
+    """With all that was left to the data chosen."""
+    changing = data.notes.get("changing_windows", 0.0)
+    return msgspec.structs.replace(settings, task=data.task).for_data(data.inputs, changing)
 
 
 def targets_of(data: Dataset, say_why: bool) -> tuple[tuple[Any, ...], Any, Scaling | None]:

@@ -18,6 +18,7 @@ MAX_NEURONS = 4096
 MAX_REFLECTIONS = 8
 MAX_MULTIPLIED_REFLECTIONS = 3  # of S2S, where each one raises the power of an unbounded signal
 _LONG_SEQUENCE = 50  # steps; gradients from the last state alone barely reach further back
+_OFTEN = 0.25  # of windows; where the label changes, the mean state mostly tells of an earlier one
 _UPDATES = 4000
 
 Alpha = Annotated[float, Meta(ge=0, lt=2)]
@@ -60,13 +61,17 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     weight_bits: Literal["auto", 8, 16] = "auto"
 
-    def for_data(self, inputs: Sequences) -> "Settings":
-        """With `readout` and `epochs` chosen, where they were left to the data."""
+    def for_data(self, inputs: Sequences, changing: float = 0.0) -> "Settings":
+        """With `readout` and `epochs` chosen, where they were left to the data.
+
+        `changing` is the share of windows within which the label changes.
+        """
         chosen: dict[str, Any] = {}
         if self.readout == "auto":
             forgetful = not self.recurrent and inputs.longest > 1
             long = np.median(inputs.lengths) > _LONG_SEQUENCE
-            chosen["readout"] = "mean" if forgetful or long else "last"
+            steady = changing <= _OFTEN
+            chosen["readout"] = "mean" if forgetful or (long and steady) else "last"
         if self.epochs == "auto":
             chosen["epochs"] = min(max(_UPDATES * self.batch // len(inputs), 10), 400)
         return msgspec.structs.replace(self, **chosen)

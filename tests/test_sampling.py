@@ -8,6 +8,8 @@ import pytest
 
 from axoncore import load_data
 from axoncore.data import training_splits
+from axoncore.model.settings import make_settings
+from axoncore.training import settings_for
 
 
 def splits(source, **columns):
@@ -98,3 +100,26 @@ def test_a_rare_class_alone_does_not_put_labels_in_order(rng):
     frame = pd.DataFrame({"wear": rng.random(200).cumsum(), "a": rng.random(200)})
     assert splits(frame.assign(label=k % 30 == 9), window=2)[0].schema.inputs == ["wear", "a"]
     assert splits(frame.assign(label=k // 30 % 2), window=2)[0].schema.inputs == ["a"]
+
+
+ROWS = np.arange(1600)
+
+
+@pytest.mark.parametrize(
+    ("net", "changes", "labels", "columns", "readout"),
+    [
+        ("rnn", {}, np.sin(ROWS), {"window": 64}, "last"),
+        ("polarized", {}, ROWS // 40 % 2, {"window": 64}, "last"),
+        ("rnn", {}, ROWS // 32 % 2 + ROWS // 800, {"window": 64, "stride": 64}, "last"),
+        ("rnn", {}, ROWS % 700 == 100, {"window": 64}, "last"),
+        ("rnn", {}, ROWS // 800, {"window": 64}, "mean"),
+        ("rnn", {}, ROWS // 64 % 2, {"window": 64, "stride": 64}, "mean"),
+        ("rnn", {}, ROWS // 100 / 7, {"sequence": "run"}, "mean"),
+        ("rnn", {"readout": "mean"}, np.sin(ROWS), {"window": 64}, "mean"),
+        ("mlp", {}, np.sin(ROWS), {"window": 64}, "mean"),
+    ],
+)
+def test_the_readout_follows_a_label_that_changes(rng, net, changes, labels, columns, readout):
+    frame = pd.DataFrame({"a": rng.random(1600), "run": ROWS // 100, "label": labels})
+    training = splits(frame, **columns)[0]
+    assert settings_for(make_settings(net, changes), training).readout == readout

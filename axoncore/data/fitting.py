@@ -34,7 +34,8 @@ def fit_table(
     samples, schema = arrange(table, schema)
     y, in_order = None, False
     if schema.label:
-        y = sample_labels(read_labels(table, schema.label, task), samples, schema)
+        labels = read_labels(table, schema.label, task)
+        y = sample_labels(labels, samples, schema)
         labelled = known(y)
         if not labelled.any():
             raise DataError(f"{table.name} has no labels in '{schema.label}'; name another column.")
@@ -61,7 +62,8 @@ def fit_table(
             for name, column in columns.items()
         }
 
-    kept, held, notes = np.ones(len(samples), bool), None, {}
+    notes: dict[str, Any] = {}
+    kept, held = np.ones(len(samples), bool), None
     if seed is not None and y is not None:
         times: Floats | Ints | None = samples.starts if schema.window else None
         groups = _groups(columns, samples, schema)
@@ -73,6 +75,8 @@ def fit_table(
                 f"{table.name} is too short to hold out windows that share no row with the rest; "
                 "give a shorter --window, or --test."
             )
+    if schema.window and y is not None:
+        notes["changing_windows"] = _changing(labels, samples.take(kept), y[kept])
 
     rows = samples.order[samples.take(kept).covered()]
     fitted = {name: fit_feature(name, column, rows) for name, column in columns.items()}
@@ -148,6 +152,19 @@ def _are_in_order(y: NDArray[Any]) -> bool:
         return bool((steps >= 0).all() or (steps <= 0).all())
     by_chance = len(y) - (np.bincount(y) ** 2).sum() / len(y)  # few, if a class is rare
     return bool(changes <= max(y.max(), min(len(y) / 10, by_chance / 2)))
+
+
+def _changing(labels: NDArray[Any], windows: Samples, y: NDArray[Any]) -> float:
+    """The share of windows within which the label changes, with every class counting alike."""
+    if y.dtype.kind == "f":  # an amount belongs to its own row
+        return 1.0
+    places = np.flatnonzero(known(labels)[windows.order])
+    labels, classes = labels[windows.order[places]], classes_of(y)
+    changes = np.append(0, np.cumsum(labels[1:] != labels[:-1]))
+    first, last = np.searchsorted(places, [windows.starts, windows.ends - 1])
+    return float(
+        np.mean(np.bincount(classes, changes[last] > changes[first]) / np.bincount(classes))
+    )
 
 
 def _is_clock(table: Table, name: str) -> bool:
