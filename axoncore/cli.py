@@ -29,6 +29,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "label": {"help": "The column of a CSV to predict."},
     "sequence": {"help": "The column that names each row's sequence."},
     "time": {"help": "The column that orders the rows, and shows gaps."},
+    "group": {"help": "Hold out whole groups of this column, such as patients."},
     "window": {"type": int, "metavar": "N", "help": "Cut windows of N rows."},
     "stride": {"type": int, "metavar": "N", "help": "Rows from one window to the next; else 1."},
     "gap": {"type": float, "metavar": "TIME", "help": "The longest step within a window."},
@@ -42,7 +43,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
 def _columns(command: Any) -> Any:
     """The options that describe a CSV. The command gets those that were given as `columns`."""
     training = command.__name__ in ("train", "study")
-    names = [name for name in _COLUMNS if training or name not in ("number", "category")]
+    names = [name for name in _COLUMNS if training or name not in ("group", "number", "category")]
 
     @wraps(command)
     def collect(**given: Any) -> None:

@@ -8,6 +8,7 @@ import pytest
 
 from axoncore import load_data
 from axoncore.data import training_splits
+from axoncore.model.errors import DataError
 from axoncore.model.settings import make_settings
 from axoncore.training import settings_for
 
@@ -123,3 +124,75 @@ def test_the_readout_follows_a_label_that_changes(rng, net, changes, labels, col
     frame = pd.DataFrame({"a": rng.random(1600), "run": ROWS // 100, "label": labels})
     training = splits(frame, **columns)[0]
     assert settings_for(make_settings(net, changes), training).readout == readout
+
+
+def visits(rng, name, form="P{}", count=70):
+    who = np.arange(3 * count) % count
+    frame = pd.DataFrame({name: map(form.format, who * 7), "a": rng.random(len(who))})
+    return frame.assign(label=who % 2)
+
+
+def shared(name, training, held_out):
+    return set(training.origin[name]) & set(held_out.origin[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "count", "columns"),
+    [
+        ("who", "Ann Lee{}", 70, {}),
+        ("name", "P{}", 20, {}),
+        ("patient_no", "{}", 20, {}),
+        ("SubjectNr", "{}", 20, {}),
+        ("Customer Number", "C{}", 20, {}),
+        ("userid", "{}", 20, {}),
+        ("ward", "{}.5", 3, {"group": "Ward"}),
+    ],
+)
+def test_groups_are_no_features_and_stay_on_one_side(rng, name, form, count, columns):
+    training, held_out = splits(
+        visits(rng, name, form, count).assign(label=rng.random(3 * count)), **columns
+    )
+    assert training.schema.inputs == ["a"] and not shared(name, training, held_out)
+    assert training.notes["held_out"] == f"whole groups by '{name}'"
+
+
+def test_the_surest_group_is_taken_and_a_kind_of_customer_is_a_feature(rng):
+    frame = visits(rng, "patient_no").assign(customer=["new", "regular"] * 105)
+    frame.insert(0, "town", [f"T{k // 3}" for k in range(210)])
+    training, held_out = splits(frame)
+    assert training.schema.inputs == ["a", "customer=new", "customer=regular"]
+    assert not shared("patient_no", training, held_out)
+    assert not shared("town", *splits(frame, group="town"))
+
+
+def test_rows_with_no_id_are_no_group(rng):
+    frame = visits(rng, "user", count=20)
+    frame.loc[frame.index % 20 >= 5, "user"] = ""
+    assert shared("user", *splits(frame)) == {""}
+
+
+def test_groups_in_a_table_with_times(rng, caplog):
+    frame = visits(rng, "patient", count=20).assign(day=range(60))
+    training, held_out = splits(frame, time="day")
+    assert set(held_out.origin["patient"]) == {f"P{7 * k}" for k in range(16, 20)}
+    assert not shared("patient", training, held_out) and not warnings_in(caplog)
+
+    frame["label"] = frame.day % 3
+    assert not shared("patient", *splits(frame, time="day", group="patient"))
+    assert splits(frame, time="day")[0].notes["held_out"] == "the last in time"
+    assert "12 of the 12 held-out ids in 'patient' also occur in training" in warnings_in(caplog)
+
+
+def test_a_group_holds_whole_recordings(rng):
+    k = np.arange(200)
+    frame = pd.DataFrame({"run": k // 10, "site": k // 50, "a": rng.random(200)})
+    frame["label"] = frame.run % 2
+    held_out = splits(frame, sequence="run", group="site")[1]
+    assert len(held_out) == 5 and len({int(run) // 5 for run in held_out.origin["run"]}) == 1
+    with pytest.raises(DataError, match=r"row 51.* changes within a recording"):
+        splits(frame, window=4, group="site")
+
+
+def test_group_is_an_option_of_training_alone(cli):
+    assert "--group" in cli("train", "--help").stdout
+    assert "--group" not in cli("predict", "--help").stdout

@@ -21,8 +21,14 @@ from .times import are_dates
 
 MAX_CATEGORIES = 64
 """In a column that was not named with --category."""
+FEWEST_GROUPS = 5
 
 _ID = re.compile(r"(.* )?(id|uuid|guid)|id .*|subject|patient|participant|recording|session")
+# These are ids only if they have enough values to be groups: a customer may be new or regular.
+_MEMBER = re.compile(
+    r"(patient|subject|participant|customer|client|user|person|member|employee|student|speaker"
+    r"|animal|recording|session)( ?(id|no|nr|num|number|#|code|name))?|(full )?name"
+)
 # These are ids only if their values mostly differ: NO is a gas too.
 _NUMBERING = re.compile(
     r"index|idx|key|no|nr|#|serial|unnamed 0|row"
@@ -61,7 +67,7 @@ def _words(name: str) -> str:
 
 
 def named_as_id(name: str) -> bool:
-    return any(pattern.fullmatch(_words(name)) for pattern in (_ID, _NUMBERING))
+    return any(pattern.fullmatch(_words(name)) for pattern in (_ID, _MEMBER, _NUMBERING))
 
 
 def named_as_time(name: str) -> bool:
@@ -74,11 +80,14 @@ def classify(
     """What a column holds. Nothing is fitted here, so every row may have a say."""
     if asked == "ignored":
         return Column(asked, np.empty(0))
+    if asked == "id":
+        return Column(asked, *categories(table.text(name)))
     parsed = None if table.is_text(name) else table.parse(name)
     whole = not parsed or parsed.stray.any() or are_whole(parsed.values[known(parsed.values)])
     if not asked and named_as_id(name) and whole:
         codes, names = categories(table.text(name))
-        if _ID.fullmatch(_words(name)) or len(names) > 0.9 * len(table):
+        members = _MEMBER.fullmatch(_words(name)) and len(names) >= FEWEST_GROUPS
+        if members or _ID.fullmatch(_words(name)) or len(names) > 0.9 * len(table):
             return Column("id", codes, names)
     if asked == "number" or (not asked and parsed and parsed.likely):
         values = table.numbers(name, ", or name the column with --category or --ignore", parsed)
@@ -92,7 +101,8 @@ def classify(
         return Column("category", codes, names)
     if all(_WITH_UNIT.fullmatch(each) for each in names if each):
         table.numbers(name, ", taking the unit out of every number, or give --ignore", parsed)
-    is_id = len(names) == len(table) and max(each.count(" ") for each in names) < 3
+    many = len(names) == len(table) or len(names) > MAX_CATEGORIES
+    is_id = many and max(each.count(" ") for each in names) < 3
     return Column("id" if is_id else "text", codes, names)
 
 

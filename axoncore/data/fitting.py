@@ -12,8 +12,9 @@ from axoncore.model.formats import Floats, Ints
 from axoncore.model.progress import Progress, log
 from axoncore.model.schema import Schema
 
+from .cells import Mask
 from .dataset import Dataset
-from .features import Column, Kind, classify, fit_feature, named_as_time
+from .features import FEWEST_GROUPS, Column, Kind, classify, fit_feature, named_as_id, named_as_time
 from .holdout import classes_of, hold_out
 from .labels import as_classes, find_label, known, read_labels
 from .matching import dataset_of, sample_labels
@@ -22,7 +23,6 @@ from .samples import Samples, arrange
 from .table import Table, counted, listed
 from .times import are_dates, read_times
 
-_FEWEST_GROUPS = 5
 _NO_MEASURES = ("id", "counter", "time")
 
 
@@ -66,10 +66,15 @@ def fit_table(
     kept, held = np.ones(len(samples), bool), None
     if seed is not None and y is not None:
         times: Floats | Ints | None = samples.starts if schema.window else None
-        groups = _groups(columns, samples, schema)
-        if schema.time and not schema.sequential:
-            times, groups = read_times(table, schema)[0][samples.last_rows], {}
-        kept, held, notes["held_out"] = hold_out(samples, y, seed, groups, times)
+        group = options.group and table.require(options.group)
+        apart = groups = _groups(table, columns, samples, schema, group)
+        if timed := bool(schema.time and not schema.sequential):
+            times = read_times(table, schema)[0][samples.last_rows]
+            apart = {k: v for k, v in groups.items() if k == group or _has_one_label(v, y)}
+        kept, held, notes["held_out"] = hold_out(samples, y, seed, apart, times, timed)
+        for rank, (name, members) in enumerate(groups.items()):
+            if name != schema.sequence and (not rank or named_as_id(name)):
+                _warn_of_shared(name, members, kept, held, name in apart)
         if not kept.any():
             raise DataError(
                 f"{table.name} is too short to hold out windows that share no row with the rest; "
@@ -123,7 +128,7 @@ def _roles(table: Table, options: Options) -> tuple[Schema, dict[str, Kind]]:
     if twice := [name for name in named if named.count(name) > 1]:
         raise SettingsError(f"The column '{twice[0]}' is given two roles; choose one.")
     lists: dict[Kind, Any] = {"ignored": options.ignore, "number": options.number}
-    lists["category"] = options.category
+    lists |= {"category": options.category, "id": filter(None, [options.group])}
     asked = {table.require(name): kind for kind, names in lists.items() for name in names}
     label, sequence, time = (
         table.require(name) if name else None
@@ -174,21 +179,50 @@ def _is_clock(table: Table, name: str) -> bool:
     return named_as_time(name) and bool(np.mean(np.diff(table.parse(name).values) > 0) > 0.9)
 
 
-def _groups(columns: dict[str, Column], samples: Samples, schema: Schema) -> dict[str, Ints]:
-    """What must not be on both sides of the split: an id that repeats, or a recording."""
-    groups = {}
-    for name, column in columns.items():
-        if column.kind == "id":
-            members = column.values[samples.last_rows]
-            changes = np.diff(column.values[samples.order]) != 0
-            if schema.sequential and changes[np.diff(samples.recordings) == 0].any():
-                if not schema.sequence and len(column.names) < len(changes) / (schema.window or 1):
-                    log.warning("If '%s' names recordings, give it as --sequence.", name)
-            elif _FEWEST_GROUPS <= len(np.unique(members)) < len(members):
-                groups[name] = members
+def _groups(
+    table: Table, columns: dict[str, Column], samples: Samples, schema: Schema, asked: str | None
+) -> dict[str, Ints]:
+    """What must not be on both sides of the split: an id that repeats, or a recording.
+
+    The surest come first, and of those the coarsest.
+    """
+    groups, ids = {}, [name for name, column in columns.items() if column.kind == "id"]
+    for name in sorted(ids, key=lambda n: (n != asked, not named_as_id(n), len(columns[n].names))):
+        column = columns[name]
+        members = column.values[samples.last_rows]
+        if "" in column.names:  # samples with no id have nothing in common
+            own = len(column.names) + np.arange(len(members))
+            members = np.where(members == column.names.index(""), own, members)
+        changes = (np.diff(column.values[samples.order]) != 0) & (np.diff(samples.recordings) == 0)
+        if schema.sequential and changes.any():
+            if name == asked:
+                mend = "which changes within a recording; name each recording with --sequence"
+                table.refuse(
+                    name, np.arange(len(table)) == samples.order[changes.argmax() + 1], mend
+                )
+            if not schema.sequence and len(column.names) < len(changes) / (schema.window or 1):
+                log.warning("If '%s' names recordings, give it as --sequence.", name)
+        elif name == asked or FEWEST_GROUPS <= len(np.unique(members)) < len(members):
+            groups[name] = members
     if schema.sequence:
         groups[schema.sequence] = samples.recordings[samples.starts]
     return groups
+
+
+def _has_one_label(members: Ints, y: NDArray[Any]) -> bool:
+    _, first, places = np.unique(members, return_index=True, return_inverse=True)
+    return bool((y[first][places] == y).all())
+
+
+def _warn_of_shared(name: str, members: Ints, kept: Mask, held: Mask, tried: bool) -> None:
+    scored = np.unique(members[held])
+    if shared := int(np.isin(scored, members[kept]).sum()):
+        log.warning(
+            "%d of the %d held-out ids in '%s' also occur in training, so new ones may score "
+            "worse; %s.",
+            *(shared, len(scored), name),
+            "give others as --test" if tried else "--group holds out whole ones",
+        )
 
 
 def _warn_of_copy(name: str, values: NDArray[Any], classes: Ints) -> None:

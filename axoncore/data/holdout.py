@@ -41,6 +41,7 @@ def hold_out(
     seed: int,
     groups: dict[str, Ints],
     times: Floats | Ints | None,
+    latest_groups: bool = False,
 ) -> tuple[Mask, Mask, str]:
     """The samples to train on, those held out, and how they were chosen. They share no row.
 
@@ -55,8 +56,15 @@ def hold_out(
             members = np.unique_inverse(members)[1]
             last_class = np.zeros(members.max() + 1, np.int64)
             last_class[members] = classes
-            for strata, least in ((last_class, 0), (0 * last_class, 1), (last_class, 1)):
-                yield f"whole groups by '{name}'", at_random(strata, seed, least=least)[members]
+            how, tries = f"whole groups by '{name}'", [(0 * last_class, 1), (last_class, 1)]
+            if latest_groups and times is not None:
+                ends = np.full(len(last_class), -np.inf)
+                np.maximum.at(ends, members, times)
+                for strata, least in tries:
+                    held = _first_of_each(strata, np.argsort(-ends, kind="stable"), least=least)
+                    yield f"{how}, the last in time", held[members]
+            for strata, least in ((last_class, 0), *tries):
+                yield how, at_random(strata, seed, least=least)[members]
         if times is None:
             yield "chosen at random", at_random(classes, seed)
             return

@@ -18,6 +18,7 @@ class Options:
     label: str | None = None
     sequence: str | None = None
     time: str | None = None
+    group: str | None = None
     window: int | None = None
     stride: int | None = None
     gap: float | None = None
@@ -52,8 +53,8 @@ class Options:
 
     @property
     def columns(self) -> list[str]:
-        named = (self.label, self.sequence, self.time, *self.ignore, *self.number, *self.category)
-        return [name for name in named if name]
+        roles = (self.label, self.sequence, self.time, self.group)
+        return [name for name in (*roles, *self.ignore, *self.number, *self.category) if name]
 
     def over(self, schema: Schema) -> Schema:
         """`schema`, with whatever was given here in place of what it has."""
