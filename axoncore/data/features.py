@@ -21,12 +21,23 @@ from .times import are_dates
 
 MAX_CATEGORIES = 64
 """In a column that was not named with --category."""
+FEWEST_GROUPS = 5
 
 _ID = re.compile(r"(.* )?(id|uuid|guid)|id .*|subject|patient|participant|recording|session")
+# These are ids only if they have enough values to be groups: a customer may be new or regular.
+_MEMBER = re.compile(
+    r"(patient|subject|participant|customer|client|user|person|member|employee|student|speaker"
+    r"|animal|recording|session)( ?(id|no|nr|num|number|#|code|name))?|(full )?name"
+)
 # These are ids only if their values mostly differ: NO is a gas too.
 _NUMBERING = re.compile(
     r"index|idx|key|no|nr|#|serial|unnamed 0|row"
     r"|(row|line|record|sample|serial|case) ?(no|nr|num|number|index)"
+)
+# These are counters only if they are sorted.
+_COUNTING = re.compile(
+    r"[ikn]|(.* )?(no|nr|#|index|idx|counter|seq)|(.+ )(num|number)"
+    r"|count|ticks?|step|frame|cycle|batch|run|trial|sample|row|line|record|order|day|week"
 )
 _SURELY_TIME = re.compile(r"(date ?)?time|date|when|.*time ?stamp.*")
 _TIME = re.compile(r"(.* )?(t|ts|time|date|datetime|epoch|elapsed|seconds|secs|millis|clock)( .*)?")
@@ -56,7 +67,7 @@ def _words(name: str) -> str:
 
 
 def named_as_id(name: str) -> bool:
-    return any(pattern.fullmatch(_words(name)) for pattern in (_ID, _NUMBERING))
+    return any(pattern.fullmatch(_words(name)) for pattern in (_ID, _MEMBER, _NUMBERING))
 
 
 def named_as_time(name: str) -> bool:
@@ -69,11 +80,14 @@ def classify(
     """What a column holds. Nothing is fitted here, so every row may have a say."""
     if asked == "ignored":
         return Column(asked, np.empty(0))
+    if asked == "id":
+        return Column(asked, *categories(table.text(name)))
     parsed = None if table.is_text(name) else table.parse(name)
     whole = not parsed or parsed.stray.any() or are_whole(parsed.values[known(parsed.values)])
     if not asked and named_as_id(name) and whole:
         codes, names = categories(table.text(name))
-        if _ID.fullmatch(_words(name)) or len(names) > 0.9 * len(table):
+        members = _MEMBER.fullmatch(_words(name)) and len(names) >= FEWEST_GROUPS
+        if members or _ID.fullmatch(_words(name)) or len(names) > 0.9 * len(table):
             return Column("id", codes, names)
     if asked == "number" or (not asked and parsed and parsed.likely):
         values = table.numbers(name, ", or name the column with --category or --ignore", parsed)
@@ -87,7 +101,8 @@ def classify(
         return Column("category", codes, names)
     if all(_WITH_UNIT.fullmatch(each) for each in names if each):
         table.numbers(name, ", taking the unit out of every number, or give --ignore", parsed)
-    is_id = len(names) == len(table) and max(each.count(" ") for each in names) < 3
+    many = len(names) == len(table) or len(names) > MAX_CATEGORIES
+    is_id = many and max(each.count(" ") for each in names) < 3
     return Column("id" if is_id else "text", codes, names)
 
 
@@ -97,6 +112,7 @@ def _kind_of_numbers(name: str, values: Floats, samples: Samples, labels_in_orde
     values, recordings = values[samples.order][present], samples.recordings[present]
     within = np.diff(recordings) == 0
     steps = np.diff(values)[within]
+    in_time = steps.any() and samples.lengths.max() > 1
     if not steps.any():  # it describes whole recordings
         values = values[np.append(True, ~within)[: len(values)]]
         steps = np.diff(values)
@@ -110,7 +126,12 @@ def _kind_of_numbers(name: str, values: Floats, samples: Samples, labels_in_orde
         return "number"
     whole, distinct = are_whole(values), len(np.unique(values))
     if ordered and labels_in_order and (whole or distinct > len(values) / 2):
-        return "counter"
+        # A table may well be sorted by its best feature.
+        usual = np.median(steps)
+        nearly_even = np.mean(np.abs(steps - usual) < np.abs(usual) / 4) > 0.8
+        if in_time or nearly_even or named_as_id(name) or _COUNTING.fullmatch(_words(name)):
+            return "counter"
+        log.info("The rows are sorted by '%s'; if it only counts them, --ignore it", name)
     even = (steps == steps[0]).all()
     shuffled = distinct == len(values) and np.ptp(values) < 1.1 * distinct
     return "counter" if whole and (even or shuffled) else "number"
