@@ -107,8 +107,8 @@ def load_like(
 ) -> Dataset:
     """Data for a model. Unless it is to be `labelled`, a table's labels are not read."""
     options, learnt = Options.of(columns), expected.schema or Schema()
-    if options.number or options.category:
-        raise SettingsError("The model knows its numbers and categories; name them in training.")
+    if options.number or options.category or options.group:
+        raise SettingsError("Numbers, categories and groups are named in training, not after it.")
     ignore = options.ignore  # without what a loaded table brings
     data, options = _open(source, options, learnt, progress)
     if isinstance(data, Table):
@@ -142,7 +142,7 @@ def _open(
     if isinstance(source, Dataset) and source.source:
         table, own = source.source
         if learnt is not None:
-            own = replace(own, number=(), category=())
+            own = replace(own, number=(), category=(), group=None)
         return table, replace(own, **options.given)
     if is_frame(source):
         return from_frame(source), options
