@@ -4,12 +4,14 @@ The betas of a unit's sum and output pass through as they are. No weight and no 
 them, so one can change on a running engine. All other betas, and the gammas, end up in weights.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from . import formats as f
 from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Real, Sum, Vector
+from .errors import CompileError
 from .formats import Floats
 from .graph import Reflection, Split
 from .network import Layer
@@ -22,6 +24,7 @@ _GAIN_SCALE = 2.0 ** (f.SINE_FRACTION + f.ECHO_TO_GAIN)
 
 _MOST_TERMS = f.VALUE_MAX >> f.TANH_FRACTION  # of tanh's results, in a sum of their own format
 _MOST_EXPANDED = 3  # reflections; each doubles the products
+_MOST_SYNAPSES = 4096  # that each get a product
 # Multiplicative S2S sums have long tails, which would leave no bits for the part that tanh tells
 # apart. Up to here, the product of two of them still comes out fine enough to be tanh's input.
 _WIDEST_SUM = 10.0
@@ -33,8 +36,11 @@ def fold(builder: Builder, layer: Layer, x: Vector, peaks: tuple[float, ...]) ->
     steps, limits = _Steps(builder), [HEADROOM * peak for peak in peaks]
     unit = layer.reflectron
     if isinstance(unit, N2S):
-        lowering = _mix_outputs if unit.mix == "outputs" else _mix_inputs
-        return lowering(steps, layer, unit, x, limits)
+        if unit.mix == "inputs":
+            return _mix_inputs(steps, layer, unit, x, limits)
+        if unit.mixing == "additive":
+            return _add_outputs(steps, layer, unit, x)
+        return _multiply_outputs(steps, layer, unit, x, limits)
     assert isinstance(unit, S2S)
     if unit.mixing == "additive":
         return _additive_s2s(steps, layer, unit, x)
@@ -45,19 +51,19 @@ class _Steps:
     """The kinds of operation that the lowerings are made of. `how` are fields of Reflection."""
 
     def __init__(self, builder: Builder) -> None:
-        self._builder = builder
+        self.builder = builder
 
     def tanh(self, total: Sum, echo_step: Real | None = None, **how: Any) -> Vector:
         """With an `echo_step`, of the total times that echo."""
         step: Real = Z_STEP
         if echo_step is not None:
             step, how = Z_STEP / (_GAIN_SCALE * echo_step), how | _TIMES_ECHO
-        source = self._builder.hidden(total, step, "tanh", reflection=Reflection(**how))
+        source = self.builder.hidden(total, step, "tanh", reflection=Reflection(**how))
         return Vector(source, len(total.bias), TANH_STEP, 1.0)
 
     def linear(self, total: Sum, step: Real, limit: Real, scale: Real = 1, **how: Any) -> Vector:
         """z has `step`, and the result `scale` times that."""
-        source = self._builder.hidden(total, step, "linear", reflection=Reflection(**how))
+        source = self.builder.hidden(total, step, "linear", reflection=Reflection(**how))
         scale = scale * (2 if how.get("after") is _HALF else 1)
         return Vector(source, len(total.bias), step * scale, limit)
 
@@ -84,45 +90,46 @@ def _split(beta: Floats, reflected: bool = False) -> Split:
     return Split(f.to_fixed(np.clip(beta, -most, most), f.BETA_FRACTION), reflected)
 
 
-def _reach(unit: N2S, k: int) -> Floats:
-    """u of reflection k, by unit and input, as weights on the units' R(beta) h."""
+def _heard(unit: N2S) -> Floats:
+    """How much each unit hears of each unit's reflection."""
     units = unit.beta.shape[1]
-    sources = (1 - np.eye(units)) / (units - 1) if unit.cross else np.eye(units)
-    return sources[:, None, :] * reflected(np, unit.gamma[k]).T
+    return (1 - np.eye(units)) / (units - 1) if unit.cross else np.eye(units)
 
 
 def _reflection(layer: Layer, unit: N2S, k: int, r: Vector) -> Sum:
     """w . u of reflection k, which is one weight on each unit's R(beta) h."""
     weights = layer.weights if unit.unique else layer.weights.sum(axis=1, keepdims=True)
-    return r.times(np.einsum("ji,jil->jl", weights, _reach(unit, k)))
+    return r.times(weights @ reflected(np, unit.gamma[k]).T * _heard(unit))
 
 
-def _mix_outputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]) -> Vector:
-    """Each stage's result is R h, and T h joins y in the echoes."""
+def _add_outputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector) -> Vector:
+    """Each stage but the last has R h as its result, and adds T h to y in the echoes."""
     total, last = x.times(layer.weights) + layer.bias, len(unit.gamma)
-    if not last:
-        return steps.tanh(total, after=_split(unit.beta[0]))
-    additive = unit.mixing == "additive"
-    for k, beta in enumerate(unit.beta):
-        if additive and k == last:
-            break
-        echo = "passed" if additive and k else None
-        r = steps.tanh(total, after=_split(beta, True), echo=echo, gives_echo=True)
-        if k < last:
-            total = _reflection(layer, unit, k, r) + layer.bias
-        if additive:
-            continue
-        if k == 0:
-            y = steps.linear(r.scaled(0), TANH_STEP, 1.0, echo="result")
-        else:  # a gain of a half and the echo is (1 + T h) / 2
-            y = steps.product(y.scaled(), TANH_STEP, limits[k], before=_HALF)
-    if not additive:
-        return y
+    for k, beta in enumerate(unit.beta[:last]):
+        r = steps.tanh(
+            total, after=_split(beta, True), echo="passed" if k else None, gives_echo=True
+        )
+        total = _reflection(layer, unit, k, r) + layer.bias
     if last < _MOST_TERMS:
-        y = steps.tanh(total, after=_split(unit.beta[last]), echo="result")
-        return Vector(y.source, y.width, y.step, last + 1.0)
+        y = steps.tanh(total, after=_split(unit.beta[last]), echo="result" if last else None)
+        return replace(y, limit=last + 1.0)
     passed = steps.tanh(total, after=_split(unit.beta[last]))
     return steps.linear(passed.scaled(), Z_STEP, last + 1.0, echo="added")
+
+
+def _multiply_outputs(
+    steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]
+) -> Vector:
+    """Each stage has R h as its result, and the next operation takes T h from the echoes into y."""
+    total = x.times(layer.weights) + layer.bias
+    r = steps.tanh(total, after=_split(unit.beta[0], True), gives_echo=True)
+    y = steps.linear(r.scaled(0), TANH_STEP, 1.0, echo="result")
+    for k, beta in enumerate(unit.beta[1:]):
+        total = _reflection(layer, unit, k, r) + layer.bias
+        r = steps.tanh(total, after=_split(beta, True), gives_echo=True)
+        # A gain of a half and the echo is (1 + T h) / 2.
+        y = steps.product(y.scaled(), TANH_STEP, limits[k + 1], before=_HALF)
+    return y
 
 
 def _mix_inputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]) -> Vector:
@@ -136,11 +143,18 @@ def _mix_inputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[
         elif unit.unique and last <= _MOST_EXPANDED:
             total = _expand(steps, unit, reflections, x, layer.weights, total)
         else:  # the terms of w . x stay in the echoes, and each reflection scales them
+            if unit.gamma[k].size > _MOST_SYNAPSES:
+                raise CompileError(
+                    f"With over {_MOST_EXPANDED} reflections, {steps.builder.name} needs a row for "
+                    f"each of {unit.gamma[k].size:,} synapses, more than any engine holds; take "
+                    "fewer reflections, or unique=false."
+                )
             if k == 0:
                 each = np.eye(x.width) if unit.unique else np.ones((1, x.width))
                 first = x.times((layer.weights[:, None, :] * each).reshape(-1, x.width))
                 terms = steps.value(first, limits[0], **_TO_BOTH)
-            factor = r.times(_reach(unit, k).reshape(-1, r.width)) + 1.0
+            u = _heard(unit)[:, None, :] * reflected(np, unit.gamma[k]).T
+            factor = r.times(u.reshape(-1, r.width)) + 1.0
             terms = steps.product(
                 factor, terms.step, limits[k + 1], **_TO_BOTH if k + 1 < last else {}
             )
@@ -243,7 +257,7 @@ def _powers(steps: _Steps, x: Vector, degree: int) -> list[Vector]:
     powers = [x]
     if degree > 1:
         limit = x.limit * (_POWER_HEADROOM / HEADROOM if x.source.vector == 0 else 1)
-        base = Vector(x.source, x.width, x.step, limit).scaled()
+        base = replace(x, limit=limit).scaled()
         power = steps.value(base, limit, **_TO_ECHO)
         for p in range(2, degree + 1):
             power = steps.product(base, power.step, limit**p, **_TO_BOTH if p < degree else {})

@@ -103,6 +103,12 @@ def test_too_many_stages_or_waiting_reflections_are_named(rng):
         lay_out(model.compiled.graph, EngineSpec(), 4)
 
 
+def test_a_product_for_each_of_too_many_synapses_is_refused(rng):
+    variant = {"mix": "inputs", "mixing": "multiplicative", "unique": True}
+    with pytest.raises(CompileError, match="layer 1 needs a row for each of 4,900 synapses"):
+        reflectron_model(rng, variant, 4, (70, 70))
+
+
 def test_weights_that_must_widen_and_then_do_not_fit_are_refused(rng):
     # Pairs of inputs that nearly cancel: 8 bits lose what is left of them.
     base = rng.normal(0, 1, (300, 300))
