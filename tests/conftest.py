@@ -11,6 +11,7 @@ from serial.tools import list_ports
 import axoncore
 from axoncore.boards.families import FLOWS
 from axoncore.cli import main
+from axoncore.model.progress import log
 from axoncore.sim.bench import check_block
 from axoncore.sim.verilator import find_verilator
 from axoncore.targets import Target
@@ -28,6 +29,12 @@ def pytest_addoption(parser):
 def nothing_plugged_in(monkeypatch):
     """So that no test finds a real board."""
     monkeypatch.setattr(list_ports, "comports", list)
+
+
+@pytest.fixture(autouse=True)
+def messages_reach_caplog(monkeypatch):
+    """A command that an earlier test ran keeps them to itself."""
+    monkeypatch.setattr(log, "propagate", True)
 
 
 @pytest.fixture

@@ -51,7 +51,6 @@ def test_a_cache_path_with_a_space_gets_its_mend(tmp_path, monkeypatch):
 def test_a_slow_tool_shows_progress_and_is_ended(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(tools, "_REPORT_S", 1)
     monkeypatch.setattr(tools, "TIMEOUT_S", 1)
-    monkeypatch.setattr(tools.log, "propagate", True)
     caplog.set_level(logging.INFO, "axoncore")
     with pytest.raises(ToolError, match="sleep did not finish in 1 s"):
         tools.run(["sleep", "600"], tmp_path, "sleep")

@@ -5,8 +5,11 @@ import pytest
 
 import axoncore
 from axoncore.model import formats as f
+from axoncore.model.calibration import calibrate
 from axoncore.model.errors import CompileError
 from axoncore.model.golden import Golden
+from axoncore.model.network import Network
+from axoncore.model.progress import silent
 from axoncore.model.sequences import Sequences
 
 from .networks import model_of, random_inputs, random_layer
@@ -79,6 +82,22 @@ def test_takes_the_narrowest_weights_that_keep_the_decisions(rng):
     fussy = model_of(rng, layer, inputs=inputs, weight_bits=None, readout_weights=rows)
     assert fussy.calibration.weight_bits == (8, 16)
     assert model_of(rng, layer, inputs=inputs, weight_bits=None).calibration.weight_bits == (8, 8)
+
+
+def test_a_regression_is_widened_until_it_is_within_one_percent(rng, caplog):
+    layer = random_layer(rng, 4, 16, recurrent=False, polarized=False)
+    inputs = Sequences.table(rng.normal(0, 1, (400, 4)))
+
+    def calibrated(size, bits=None):
+        readout = size * np.resize([1.0, -1.0], (1, 16))
+        network = Network(layers=(layer,), readout_weights=readout, readout_bias=np.zeros(1))
+        return calibrate(network, inputs, bits, silent, regression=True).weight_bits
+
+    assert (calibrated(0.1), calibrated(2)) == ((8, 8), (16, 8))
+    with pytest.raises(CompileError, match=r"16-bit weights.* of the target's .* layer 1"):
+        calibrated(30)
+    assert calibrated(2, bits=8) == (8, 8)
+    assert "With weight_bits=8, fixed point moves the outputs" in caplog.text
 
 
 def test_a_chaotic_network_is_refused_and_the_layer_named(rng):
