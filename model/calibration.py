@@ -54,10 +54,13 @@ def calibrate(
         return f"fixed point changes {changed:.1%} of the float network's decisions"
 
     changed, _ = damage(best)
-    if weight_bits and changed > MAX_DAMAGE:
+    if changed <= MAX_DAMAGE:
+        return best
+    if weight_bits:
         log.warning("With weight_bits=%d, %s on the training data.", weight_bits, harm())
-    must_fit = changed > MAX_DAMAGE and not _misfit(network, best)
-    while changed > MAX_DAMAGE and not weight_bits:
+        return best
+    must_fit = not _misfit(network, best)
+    while changed > MAX_DAMAGE:
         bits = best.weight_bits
         options = {
             index: replace(best, weight_bits=(*bits[:index], 16, *bits[index + 1 :]))
