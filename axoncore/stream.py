@@ -154,7 +154,7 @@ def _real_state(layer: Layer, step: Real, registers: Registers) -> LayerState:
     unit = 2.0**-f.VECTOR_FRACTION
     v = registers.v * unit * (layer.eta if layer.mu else 0)
     p = np.stack([np.cos(angle), np.sin(angle)], axis=-1)
-    return LayerState(registers.a * step, p, v, registers.c * unit)
+    return LayerState(registers.a * step, p, v, registers.c * unit, np.zeros(0))
 
 
 def _registers(layer: Layer, step: Real, state: LayerState) -> Registers:
@@ -182,7 +182,7 @@ def _checked(layer: Layer, state: LayerState) -> LayerState:
         if math.hypot(*vector) > 1.02 * longest:
             raise DataError(f"The state's {name} cannot be longer than {longest:.4g}.")
     length = math.hypot(*p)
-    return LayerState(a, p if math.isclose(length, 1, rel_tol=1e-14) else p / length, v, c)
+    return LayerState(a, p if math.isclose(length, 1, rel_tol=1e-14) else p / length, v, c, np.zeros(0))
 
 
 def _vector(values: Any, size: int, name: str) -> Floats:

@@ -14,7 +14,7 @@ class SettingsError(AxoncoreError, ValueError):
 
 
 class ModelFileError(AxoncoreError):
-    """A model file is missing, damaged or from a newer release."""
+    """A model file is missing, damaged or from a newer release, or cannot be imported."""
 
 
 class CompileError(AxoncoreError):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Literal, NamedTuple
 
+from .gated import LSTM, Gated
 from .reflectron import Array, Reflectron
 
 EPSILON = 2.0**-14
@@ -31,10 +32,16 @@ class Layer:
     mu: float = 0.0
     reflectron: Reflectron | None = None
     """With it, the layer is neither recurrent nor polarized."""
+    gated: Gated | None = None
+    """With it, the layer is recurrent, and each neuron has a row of weights for each gate."""
 
     @property
     def neurons(self) -> int:
-        return len(self.bias)
+        return len(self.bias) // (self.gated.GATES if self.gated else 1)
+
+    @property
+    def cells(self) -> int:
+        return self.neurons if isinstance(self.gated, LSTM) else 0
 
     @property
     def polarized(self) -> bool:
@@ -43,7 +50,7 @@ class Layer:
 
 @dataclass(frozen=True, kw_only=True)
 class Network:
-    """Hidden layers, then a linear readout of the last one's final or mean state."""
+    """Any hidden layers, then a linear readout of the last one's final or mean state."""
 
     layers: tuple[Layer, ...]
     readout_weights: Array
@@ -52,7 +59,7 @@ class Network:
 
     @property
     def inputs(self) -> int:
-        return int(self.layers[0].weights.shape[1])
+        return int((self.layers[0].weights if self.layers else self.readout_weights).shape[1])
 
     @property
     def widths(self) -> list[int]:
@@ -64,9 +71,9 @@ class Network:
         """The trained numbers. A direction counts as one, its angle."""
         count = self.readout_weights.size + self.readout_bias.size
         for layer in self.layers:
-            count += layer.weights.size + layer.neurons * (1 + layer.polarized)
+            count += layer.weights.size + layer.bias.size + layer.neurons * layer.polarized
             count += 0 if layer.recurrent_weights is None else layer.recurrent_weights.size
-            count += layer.reflectron.parameters if layer.reflectron else 0
+            count += sum(units.parameters for units in (layer.reflectron, layer.gated) if units)
         return int(count)
 
 
@@ -77,11 +84,14 @@ class LayerState(NamedTuple):
     p: Array
     v: Array
     c: Array
+    cell: Array
+    """Empty, unless it is an LSTM."""
 
 
 def initial_state(xp: ModuleType, layer: Layer, *streams: int) -> LayerState:
     p = xp.zeros((*streams, 2)) + xp.asarray([1.0, 0.0])
-    return LayerState(xp.zeros((*streams, layer.neurons)), p, 0 * p, 0 * p)
+    a, cell = (xp.zeros((*streams, size)) for size in (layer.neurons, layer.cells))
+    return LayerState(a, p, 0 * p, 0 * p, cell)
 
 
 def unit(xp: ModuleType, vector: Array, otherwise: Array) -> Array:
@@ -94,6 +104,9 @@ def layer_step(xp: ModuleType, layer: Layer, state: LayerState, x: Array) -> Lay
     if layer.reflectron:
         return state._replace(a=layer.reflectron.respond(xp, layer.weights, layer.bias, x).y)
     z = x @ layer.weights.T
+    if layer.gated:
+        a, cell = layer.gated.step(xp, z + layer.bias, layer.recurrent_weights, state.a, state.cell)
+        return state._replace(a=a, cell=cell)
     if layer.recurrent_weights is not None:
         z = z + state.a @ layer.recurrent_weights.T
     if layer.polarized:
@@ -106,9 +119,9 @@ def layer_step(xp: ModuleType, layer: Layer, state: LayerState, x: Array) -> Lay
     c = magnitude @ layer.directions / (EPSILON + xp.sum(magnitude, axis=-1, keepdims=True))
     if layer.mu > 0:
         v = layer.mu * state.v + layer.eta * c
-        return LayerState(a, unit(xp, state.p + v, state.p), v, c)
+        return state._replace(a=a, p=unit(xp, state.p + v, state.p), v=v, c=c)
     p = unit(xp, (1 - layer.eta) * state.p + layer.eta * c, state.p)
-    return LayerState(a, p, state.v, c)
+    return state._replace(a=a, p=p, c=c)
 
 
 def step(
