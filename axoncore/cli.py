@@ -118,7 +118,7 @@ def train(
     columns: dict[str, Any],
     **named: Any,
 ) -> None:
-    """Train and compile NET: polarized, rnn, mlp, n2s, s2s or a .toml file."""
+    """Train and compile NET: polarized, rnn, gru, lstm, mlp, n2s, s2s or a .toml file."""
     from .inspection import fit_on_boards
     from .model.settings import make_settings
     from .training import train_with

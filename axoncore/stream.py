@@ -16,7 +16,7 @@ from .model import formats as f
 from .model.betas import with_beta
 from .model.builder import Real
 from .model.errors import DataError
-from .model.formats import Floats
+from .model.formats import Floats, Ints
 from .model.graph import Registers
 from .model.model import Model
 from .model.network import Layer, LayerState, initial_state
@@ -122,6 +122,8 @@ class Stream:
             ends = [registers[end] for end in model.compiled.layer_ends]
             parts = (model.network.layers, model.compiled.layer_steps, ends)
             layers = [_real_state(*part) for part in zip(*parts, strict=True)]
+            for index, (op, step) in model.compiled.cells.items():
+                layers[index] = layers[index]._replace(cell=registers[op].a * step)
         return State(tuple(layers), self._steps, self._total * self._output_step)
 
     @state.setter
@@ -143,6 +145,8 @@ class Stream:
             parts = (compiled.layer_ends, network.layers, compiled.layer_steps, layers)
             for end, layer, step, real in zip(*parts, strict=True):
                 registers[end] = _registers(layer, step, real)
+            for index, (op, step) in compiled.cells.items():
+                registers[op].a = _integers(layers[index].cell, step, "cell")
             runner.write_state(registers)
             total = np.round(total)
         self._steps, self._total = state.steps, total
@@ -157,12 +161,17 @@ def _real_state(layer: Layer, step: Real, registers: Registers) -> LayerState:
     return LayerState(registers.a * step, p, v, registers.c * unit, np.zeros(0))
 
 
+def _integers(values: Floats, step: Real, name: str) -> Ints:
+    if (beyond := np.abs(values / step) >= f.VALUE_MAX + 0.5).any():
+        limit = f.VALUE_MAX * np.broadcast_to(step, values.shape)[beyond.argmax()]
+        raise DataError(f"The state's {name} must lie within +-{limit:.4g}.")
+    return f.to_fixed(values / step)
+
+
 def _registers(layer: Layer, step: Real, state: LayerState) -> Registers:
-    if np.abs(state.a / step).max() >= f.VALUE_MAX + 0.5:
-        raise DataError(f"The state's a must lie within +-{f.VALUE_MAX * np.min(step):.4g}.")
     turns = math.atan2(state.p[1], state.p[0]) / math.tau
     return Registers(
-        a=f.to_fixed(state.a / step),
+        a=_integers(state.a, step, "a"),
         v=f.to_fixed(state.v / layer.eta, f.VECTOR_FRACTION),
         c=f.to_fixed(state.c, f.VECTOR_FRACTION),
         heading=np.asarray(f.to_fixed(turns, f.HEADING_BITS) % 2**f.HEADING_BITS),
@@ -172,7 +181,7 @@ def _registers(layer: Layer, step: Real, state: LayerState) -> Registers:
 def _checked(layer: Layer, state: LayerState) -> LayerState:
     a = _vector(state.a, layer.neurons, "a")
     if not layer.polarized:
-        return initial_state(np, layer)._replace(a=a)
+        return initial_state(np, layer)._replace(a=a, cell=_vector(state.cell, layer.cells, "cell"))
     p, v, c = (_vector(getattr(state, name), 2, name) for name in "pvc")
     if not p.any():
         raise DataError("The state's p is zero, so it has no direction.")
@@ -182,7 +191,9 @@ def _checked(layer: Layer, state: LayerState) -> LayerState:
         if math.hypot(*vector) > 1.02 * longest:
             raise DataError(f"The state's {name} cannot be longer than {longest:.4g}.")
     length = math.hypot(*p)
-    return LayerState(a, p if math.isclose(length, 1, rel_tol=1e-14) else p / length, v, c, np.zeros(0))
+    return LayerState(
+        a, p if math.isclose(length, 1, rel_tol=1e-14) else p / length, v, c, np.zeros(0)
+    )
 
 
 def _vector(values: Any, size: int, name: str) -> Floats:

@@ -41,8 +41,8 @@ FLOWS = {
     "ecp5": Flow(
         # Block RAM takes 5.6 ns to answer, so the small memories that feed logic are made of LUTs.
         synthesis='setattr -set rom_style "logic" m:*_table; '
-        'setattr -set ram_style "distributed" m:program_* m:rows_* m:slots_* '
-        "m:neurons_* m:*_queue; synth_ecp5",
+        'setattr -set ram_style "distributed" m:program_* m:rows_* m:scratch_* '
+        "m:neurons_*; synth_ecp5",
         router="nextpnr-ecp5",
         placement=("--placer-heap-timingweight", "30"),
         devices={"LFE5U-12F": "--12k"}

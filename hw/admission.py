@@ -15,7 +15,8 @@ from .memories import HOST_BUS, loaded_memory
 from .pipeline import Port, register, stream_of
 from .sequencer import layer_fields
 
-_ROW = data.StructLayout({**ROW, **dict.fromkeys(("polarized", "live", "emit", "rewind"), 1)})
+_FLAGS = ("paired", "polarized", "live", "emit", "rewind")
+_ROW = data.StructLayout({**ROW, **dict.fromkeys(_FLAGS, 1)})
 
 
 class Admission(wiring.Component):
@@ -48,7 +49,7 @@ class Admission(wiring.Component):
                 "sum_valid": In(1),
                 "ready": Out(1),
                 "row": Out(_ROW),
-                "offset": Out(f.SUM_BITS),
+                "offset": Out(f.OFFSET_BITS),
                 "start": Out(stream_of({"slot": layer_fields(spec)["slot"]})),
                 "opened": In(1),
                 "emitted": In(1),
@@ -83,7 +84,7 @@ class Admission(wiring.Component):
         following = Mux(walking, ahead + 1, layer.p.first_row)
         room = self.sum_valid | ~self.ready
         offsets = partial(
-            loaded_memory, m, self.host, Region.OFFSETS, bits=f.SUM_BITS, depth=spec.rows
+            loaded_memory, m, self.host, Region.OFFSETS, bits=f.OFFSET_BITS, depth=spec.rows
         )
         if self._cells == "ecp5":
             early = register(m, "early", offsets(address=following, enable=advance), when=advance)
@@ -115,6 +116,7 @@ class Admission(wiring.Component):
                 row.kind.eq(word.kind),
                 row.last.eq(word.last),
                 row.polarized.eq(polarized),
+                row.paired.eq(current.paired),
                 row.live.eq(current.live),
                 row.emit.eq(emit),
                 row.rewind.eq(current.rewind & word.last),

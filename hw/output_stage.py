@@ -22,6 +22,7 @@ from .pipeline import Port, delay, register, stream_of, valid_after
 from .polarizer import Polarizer
 from .reflector import Reflector
 from .row_sum import Narrow, RowSum, Shift
+from .scratch import Scratch
 from .sequencer import layer_fields
 from .split import Modulate, Split
 
@@ -101,6 +102,7 @@ class OutputStage(wiring.Component):
         m.submodules.split = split = Split()
         m.submodules.neurons = neurons = Neurons(self._spec)
         m.submodules.polarizer = polarizer = Polarizer(self._spec)
+        m.submodules.scratch = scratch = Scratch(self._spec)
         reflector = Reflector(self._spec)
         m.submodules.reflector = ResetInserter(self.host.write[Region.STATUS])(reflector)
         wiring.connect(m, wiring.flipped(self.host), admission.host, polarizer.host, neurons.host)
@@ -110,8 +112,13 @@ class OutputStage(wiring.Component):
         wiring.connect(m, polarizer.after, neurons.polarized_after)
         wiring.connect(m, reflector.before, neurons.reflecting_before)
         wiring.connect(m, reflector.after, neurons.reflecting_after)
+        for k in range(len(scratch.slots)):
+            wiring.connect(m, polarizer.slots[k], scratch.slots[k])
+            wiring.connect(m, reflector.queues[k], scratch.queues[k])
 
         m.d.comb += [
+            scratch.active.eq(self.host.active),
+            scratch.reflecting.eq(reflector.before_row.reflecting),
             admission.sum_valid.eq(self.sums.valid),
             admission.opened.eq(polarizer.opened),
             admission.emitted.eq(self.results.valid & self.results.ready),
@@ -145,7 +152,7 @@ class OutputStage(wiring.Component):
             row_sum.i.p.sum.eq(self.sums.p.sum),
             row_sum.i.p.offset.eq(admission.offset),
             row_sum.i.p.kind.eq(row.kind),
-            row_sum.i.p.last.eq(row.last),
+            row_sum.i.p.paired.eq(row.paired),
             polarizer.next.eq(taken & row.polarized),
             shift.i.p.sum.eq(row_sum.o.p.sum),
             shift.i.p.shift.eq(rows[_SUMMED].shift),

@@ -13,10 +13,11 @@ from axoncore.model.spec import EngineSpec
 from .centroid import Centroid
 from .decay import Decay
 from .gain import Gain
-from .memories import HOST_BUS, block_ram, unit_select
+from .memories import HOST_BUS, unit_select
 from .neurons import neuron_port
 from .normalize import Normalize
 from .pipeline import Port, register, stream_of
+from .scratch import scratch_port
 
 
 class Polarizer(wiring.Component):
@@ -39,6 +40,7 @@ class Polarizer(wiring.Component):
     opened: Port
     before: Port
     after: Port
+    slots: Port
     next: Port
     answering: Port
     gain: Port
@@ -56,6 +58,7 @@ class Polarizer(wiring.Component):
                 "opened": Out(1),
                 "before": Out(neuron_port(spec)),
                 "after": Out(neuron_port(spec)),
+                "slots": Out(scratch_port(spec)).array(2),
                 "next": In(1),
                 "answering": Out(1),
                 "gain": Out(signed(f.GAIN_BITS)),
@@ -176,16 +179,14 @@ class Polarizer(wiring.Component):
         host = self.host
         host_word, strobes = unit_select(m, host, Region.SLOTS, f.VECTOR_BITS)
         host_word = register(m, "host_word", host_word[: len(read_address)])
-        columns = []
-        for k, strobe in enumerate(strobes):
+        for k, (port, strobe) in enumerate(zip(self.slots, strobes, strict=True)):
             part = result[16 * k : 16 * k + 16]
-            write, read = block_ram(m, f"slots_{k}", bits=len(part), depth=self._slots * SLOT_WORDS)
             m.d.comb += [
-                write.addr.eq(Mux(host.active, host_word, write_address)),
-                write.data.eq(Mux(host.active, host.data, part)),
-                write.en.eq(strobe | store),
-                read.addr.eq(Mux(host.active, host_word, read_address)),
+                port.write_at.eq(Mux(host.active, host_word, write_address)),
+                port.data.eq(Mux(host.active, host.data[: len(part)], part)),
+                port.write.eq(strobe | store),
+                port.read_at.eq(Mux(host.active, host_word, read_address)),
             ]
-            columns.append(read.data)
-        m.d.comb += self.host_data.eq(Mux(host.address[0], columns[1], columns[0]))
-        return Cat(*columns)
+        word = Cat(port.word for port in self.slots)[: f.VECTOR_BITS]
+        m.d.comb += self.host_data.eq(Mux(host.address[0], word[16:], word[:16]))
+        return word

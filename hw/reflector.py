@@ -10,10 +10,10 @@ from axoncore.model import formats as f
 from axoncore.model.program import AFTER, BEFORE, Fields
 from axoncore.model.spec import EngineSpec
 
-from .memories import block_ram
 from .neurons import neuron_port
 from .pipeline import Port, add, register, valid_after
-from .split import BIAS, GAIN, Modulate, Split
+from .scratch import scratch_port
+from .split import BIAS, GAIN, SHARE, Modulate, Split
 
 _VALUE = signed(f.VALUE_BITS)
 _ROW = data.StructLayout(dict.fromkeys(("reflecting", "readout", "last", "rewind"), 1))
@@ -22,8 +22,8 @@ _ROW = data.StructLayout(dict.fromkeys(("reflecting", "readout", "last", "rewind
 class Reflector(wiring.Component):
     """Give Narrow, Modulate and Split what `graph.Reflection` says, and queue their rests.
 
-        before word -> gain <-.     .-> echo      after word -> share
-        carries -> carry       echoes -> bias
+        before word -> gain <-.      .-> share <- after word
+        carries -> carry       echoes -> bias, echo
            ^                     ^
         new_carry             new_echo
 
@@ -52,6 +52,7 @@ class Reflector(wiring.Component):
     echo: Port
     to_part: Port
     new_echo: Port
+    queues: Port
 
     def __init__(self, spec: EngineSpec) -> None:
         self._depth = spec.polarized_neurons
@@ -66,10 +67,11 @@ class Reflector(wiring.Component):
                 "new_carry": In(_VALUE),
                 "after": Out(neuron_port(spec, strobed=True)),
                 "after_row": In(_ROW),
-                "share": Out(f.SHARE_BITS),
+                "share": Out(SHARE),
                 "echo": Out(_VALUE),
                 "to_part": Out(1),
                 "new_echo": In(_VALUE),
+                "queues": Out(scratch_port(spec)).array(2),
             }
         )
 
@@ -80,13 +82,12 @@ class Reflector(wiring.Component):
 
         lead = self.BEFORE_LEAD - 1 + Modulate.latency
         gives = valid_after(m, "gives_carry", before.gives_carry, lead)[-1]
-        carry = self._queue(m, "carry", self.new_carry, gives, before.takes_carry)
+        carry = self._queue(m, self.queues[0], "carry", self.new_carry, gives, before.takes_carry)
         lead = self.AFTER_LEAD - 1 + Split.latency
         gives = valid_after(m, "gives_echo", after.gives_echo, lead)[-1]
         takes_after = after.result | after.passed
-        echo = self._queue(
-            m, "echo", self.new_echo, gives, before.added | before.gain | takes_after
-        )
+        takes = before.added | before.gain | takes_after | after.share
+        echo = self._queue(m, self.queues[1], "echo", self.new_echo, gives, takes)
 
         def gated(name: str, flag: Any, value: Any) -> Any:
             return Mux(register(m, name, flag), value, 0)
@@ -94,34 +95,35 @@ class Reflector(wiring.Component):
         multiplies = register(m, "multiplies", before.gain)
         to_gain = Mux(multiplies, echo, 0)
         gain = add(
-            Cat(share_before, 0).as_signed().shift_left(f.SINE_FRACTION - f.SHARE_FRACTION),
+            Cat(share_before, 0).as_signed(),
             to_gain.shift_right(f.ECHO_TO_GAIN),
             to_gain[f.ECHO_TO_GAIN - 1],
         )
         bias = gated("to_bias", before.added, echo.shift_right(f.ECHO_TO_Z))
+        # Flipping the sign bit of tanh's result adds 1 to it.
+        gate = Cat(echo[f.ECHO_TO_GAIN : f.TANH_FRACTION], ~echo[f.TANH_FRACTION])
         m.d.comb += [
             self.carry.eq(gated("to_carry", before.takes_carry, carry)),
             self.gain.eq(register(m, "gain", gain)),
             self.bias.eq(register(m, "bias", bias)),
             self.whole.eq(register(m, "whole", share_before[-1] & ~multiplies)),
-            self.share.eq(share_after),
+            self.share.eq(Mux(register(m, "to_share", after.share), gate, share_after)),
             self.echo.eq(gated("to_echo", takes_after, echo)),
             self.to_part.eq(register(m, "to_part", after.result)),
         ]
         return m
 
-    def _queue(self, m: Module, name: str, value: Port, give: Port, take: Port) -> Port:
+    def _queue(self, m: Module, port: Port, name: str, value: Port, give: Port, take: Port) -> Port:
         """The oldest entry, a cycle after `take`."""
-        write, read = block_ram(m, f"{name}_queue", bits=len(value), depth=self._depth)
         head = Signal(range(self._depth), name=f"{name}_head")
         tail = Signal.like(head, name=f"{name}_tail")
-        m.d.comb += [write.addr.eq(head), write.data.eq(value), write.en.eq(give)]
-        m.d.comb += read.addr.eq(tail)
+        m.d.comb += [port.write_at.eq(head), port.data.eq(value), port.write.eq(give)]
+        m.d.comb += port.read_at.eq(tail)
         with m.If(give):
             m.d.sync += head.eq(head + 1)
         with m.If(take):
             m.d.sync += tail.eq(tail + 1)
-        return read.data.as_signed()
+        return port.word.as_signed()
 
 
 def _walk(m: Module, name: str, fields: Fields, port: Port, row: Port) -> tuple[Port, Port]:
@@ -149,4 +151,4 @@ def _walk(m: Module, name: str, fields: Fields, port: Port, row: Port) -> tuple[
         with m.If(arrived & ended):
             m.d.sync += first.eq(port.address)
     share = Mux(arrived, word.beta, 1 << f.SHARE_FRACTION)[: f.SHARE_BITS]
-    return flags, register(m, f"{name}_share", share)
+    return flags, register(m, f"{name}_share", share).shift_left(f.SHARE_TO_GAIN)

@@ -14,18 +14,18 @@ _SHIFTED = {"low": f.VALUE_BITS, "negative": 1, "far": 1}
 class RowSum(Pipeline):
     """Add each row's offset, take out Winograd's x term, and join the bytes of 16-bit weights.
 
-    A CORRECTION row, whose offset must be -1, is subtracted from the rows after it, up to the
-    `last`. A LOW row is shifted down by 8 bits and added to the next. What these two kinds
-    themselves put out has no meaning.
+    A CORRECTION row, whose offset must be -1, is subtracted from the rows after it for as long as
+    they are `paired`, across layers too. A LOW row is shifted down by 8 bits and added to the next.
+    What these two kinds themselves put out has no meaning.
 
     Latency: 3 cycles. Throughput: a row a cycle.
-    Format: 32 bits, modulo 2**32; exact whenever the true sum fits.
+    Format: 32 bits, modulo 2**32, and an offset of 24; exact whenever the true sum fits.
     """
 
     latency = 3
 
     def __init__(self) -> None:
-        row = {"sum": _SUM, "offset": _SUM, "kind": ROW["kind"], "last": 1}
+        row = {"sum": _SUM, "offset": signed(f.OFFSET_BITS), "kind": ROW["kind"], "paired": 1}
         super().__init__(row, {"sum": _SUM})
 
     def stages(self, m: Module, valid: Port) -> None:
@@ -33,9 +33,8 @@ class RowSum(Pipeline):
         offset = register(m, "with_offset", (row.sum + row.offset)[: f.SUM_BITS])
 
         minus_x_term = Signal(f.SUM_BITS)
-        is_last = register(m, "is_last", row.last)
         is_correction = register(m, "is_correction", row.kind == RowKind.CORRECTION)
-        with m.If(valid[1] & is_last):
+        with m.If(valid[0] & ~row.paired):
             m.d.sync += minus_x_term.eq(0)
         with m.Elif(valid[1] & is_correction):
             m.d.sync += minus_x_term.eq(~offset)  # ~(x - 1) is -x

@@ -33,6 +33,7 @@ def layer_fields(spec: EngineSpec) -> dict[str, Any]:
     return {
         "first_row": range(spec.rows),
         "slot": range(spec.polarized_layers * spec.streams),
+        "paired": 1,
         "live": 1,
         "emit": 1,
         "rewind": 1,
@@ -146,6 +147,7 @@ class Sequencer(wiring.Component):
             m.d.sync += [
                 self.layer.p.first_row.eq(layer.first_row),
                 self.layer.p.slot.eq(Cat(layer.stream, layer.polarized_layer)),
+                self.layer.p.paired.eq(layer.paired),
                 self.layer.p.live.eq(step.p.live.bit_select(layer.stream, 1)),
                 self.layer.p.emit.eq(step.p.emit.bit_select(layer.stream, 1)),
                 self.layer.p.rewind.eq(layer.rewind),

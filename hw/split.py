@@ -11,6 +11,7 @@ from .pipeline import Pipeline, Port, delay, register
 
 _VALUE = signed(f.VALUE_BITS)
 GAIN = signed(f.GAIN_BITS + 1)
+SHARE = f.SHARE_BITS + f.SHARE_TO_GAIN
 BIAS = signed(f.BIAS_BITS + f.Z_FRACTION - f.BIAS_FRACTION)
 
 
@@ -55,7 +56,7 @@ class Split(Pipeline):
 
     Latency: 4 cycles; the rest's subtraction follows the last register.
     Throughput: a value a cycle.
-    Format: the share is Q1.9, from 0 to 1. The others have 16 bits and any one binary point. The
+    Format: the share is Q1.10, from 0 to 1. The others have 16 bits and any one binary point. The
     part is rounded, and part + rest is a + echo exactly, modulo 2**16.
     """
 
@@ -63,15 +64,15 @@ class Split(Pipeline):
 
     def __init__(self) -> None:
         super().__init__(
-            {"a": _VALUE, "share": f.SHARE_BITS, "echo": _VALUE, "to_part": 1},
+            {"a": _VALUE, "share": SHARE, "echo": _VALUE, "to_part": 1},
             {"part": _VALUE, "rest": _VALUE},
         )
 
     def stages(self, m: Module, valid: Port) -> None:
         a, share, echo = self.i.p.a, self.i.p.share, self.i.p.echo
-        addend = _rounding(Mux(self.i.p.to_part, echo, 0), f.SHARE_FRACTION)
+        addend = _rounding(Mux(self.i.p.to_part, echo, 0), f.SINE_FRACTION)
         product = multiplier.multiply_add(m, a, share, addend)
         m.d.comb += [
-            self.o.p.part.eq(product.shift_right(f.SHARE_FRACTION)),
+            self.o.p.part.eq(product.shift_right(f.SINE_FRACTION)),
             self.o.p.rest.eq(_rest(m, a, echo, self.o.p.part)),
         ]

@@ -67,11 +67,6 @@ def sigmoid(beta: Ints, reflected: Ints | bool = False) -> Ints:
     return np.where(reflected, (1 << f.SHARE_FRACTION) - t, t)
 
 
-def part(signal: Ints, share: Ints) -> Ints:
-    """One side of a split. The other is what it leaves, so that a split conserves its signal."""
-    return round_shift(signal * share, f.SHARE_FRACTION)
-
-
 def centroid(a: Ints, direction: Ints) -> Ints:
     """sum(|a| d) / (eps + sum(|a|)) over the last axis, which becomes (x, y).
 

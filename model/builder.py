@@ -16,6 +16,7 @@ Z_STEP = 2.0**-f.Z_FRACTION
 TANH_STEP = 2.0**-f.TANH_FRACTION
 
 _LARGEST_SUM = 2 ** (f.SUM_BITS - 1) - 2**f.SHIFT_MAX
+_BIAS = f.OFFSET_MAX >> f.SHIFT_MIN + 1  # steps; an offset holds them after any rounding
 
 Real = Floats | float
 """One number for each element, or one for all."""
@@ -50,6 +51,9 @@ class Sum:
         added = {vector: self.terms.get(vector, 0) + w for vector, w in other.terms.items()}
         return Sum(self.terms | added, self.bias + other.bias)
 
+    def __mul__(self, factor: float) -> "Sum":
+        return Sum({vector: w * factor for vector, w in self.terms.items()}, self.bias * factor)
+
     @property
     def weights(self) -> Floats:
         """On the vectors' integers, side by side."""
@@ -68,7 +72,7 @@ class Sum:
     def finest_step(self, limit: Real) -> Floats:
         """For each row, a step that reaches `limit` and leaves a shift for its weights and bias."""
         heaviest = np.abs(self.weights).max(axis=1)
-        step = np.maximum(limit / f.VALUE_MAX, np.maximum(heaviest / 8, np.abs(self.bias) / 2**28))
+        step = np.maximum(limit / f.VALUE_MAX, np.maximum(heaviest / 8, np.abs(self.bias) / _BIAS))
         if self.is_copy:  # a power of two apart, so that it is exact
             return heaviest * 2 ** np.ceil(np.log2(step / heaviest))
         return np.maximum(step, 2.0**-40)
@@ -105,7 +109,7 @@ class Builder:
         """Its rows share the step returned, so that the class is the argmax of the raw sums."""
         weights, bias, bits = total.weights, total.bias, self.bits
         heaviest = np.abs(weights).max() * 2 ** (bits - 8) / f.WEIGHT_MAX[bits]
-        step = max(heaviest, np.abs(bias).max() / 2 ** (f.SUM_BITS - 2), 2.0**-40)
+        step = max(heaviest, np.abs(bias).max() / f.OFFSET_MAX, 2.0**-40)
         while _overflows(dense := _rounded(total, weights / step, bias / step, bits)).any():
             step *= 2
         self.operations.append(dense)
@@ -126,7 +130,8 @@ def _rounded(total: Sum, weights: Floats, offset: Floats, bits: int) -> Dense:
 
 
 def _overflows(dense: Dense) -> Ints:
-    """For each row, whether a weight or, on the worst inputs, its sum would not fit."""
+    """For each row, whether a weight, its offset or, on the worst inputs, its sum would not fit."""
     too_wide = np.abs(dense.weights).max(axis=1) > f.WEIGHT_MAX[dense.weight_bits]
+    too_wide |= np.abs(dense.offset) > f.OFFSET_MAX
     worst = largest_sums(np.clip(dense.weights, -(2**16), 2**16), dense.weight_bits)
     return too_wide | (worst + np.abs(dense.offset) > _LARGEST_SUM)

@@ -102,7 +102,11 @@ def _measure(
                 x = state[index - 1].a if index else inputs.values[rows]
                 signals = layer.reflectron.respond(np, layer.weights, layer.bias, x).signals
                 found = [np.abs(signal).max() for signal in signals]
-                signal_peaks[index] = np.maximum(signal_peaks.get(index, 0), found)
+            elif layer.cells:
+                found = np.abs(state[index].cell).max(axis=0)
+            else:
+                continue
+            signal_peaks[index] = np.maximum(signal_peaks.get(index, 0), found)
     if not np.isfinite(outputs).all():
         raise CompileError("The float network overflows on its own data; use activation=tanh.")
     return Calibration(

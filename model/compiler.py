@@ -11,6 +11,7 @@ from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Real, Vector
 from .errors import CompileError
 from .folding import fold
 from .formats import Floats, Ints
+from .gating import lower_gated
 from .graph import Graph, Polarization, Source
 from .network import Layer, Network
 
@@ -25,7 +26,7 @@ class Calibration:
     """The largest magnitude of each standardised input."""
     layer_peaks: tuple[float, ...]
     signal_peaks: dict[int, tuple[float, ...]] = field(default_factory=dict)
-    """By layer, for each stage of a Reflectron."""
+    """By layer, for each stage of a Reflectron or each cell of an LSTM."""
     weight_bits: tuple[int, ...]
     """For each hidden layer, then the readout."""
 
@@ -38,7 +39,9 @@ class Compiled:
     input_steps: Floats
     layer_steps: tuple[Real, ...]
     layer_ends: tuple[int, ...]
-    """The operation that gives each hidden layer's result. A Reflectron takes several."""
+    """The operation that gives each hidden layer's result. Some layers take several."""
+    cells: dict[int, tuple[int, Real]]
+    """By layer, the operation that gives an LSTM's cells, and their step."""
     output_step: float
 
     def quantise(self, standardised: Floats) -> tuple[Ints, Ints]:
@@ -55,12 +58,16 @@ def layer_name(network: Network, index: int) -> str:
 
 def lower(network: Network, calibration: Calibration) -> Compiled:
     input_steps = np.maximum(HEADROOM * calibration.input_peaks, _MIN_INPUT_RANGE) / f.VALUE_MAX
-    builder, results = Builder(), []
+    builder, results, cells = Builder(), [], {}
     x = Vector(Source(0), network.inputs, input_steps, HEADROOM * calibration.input_peaks)
     for index, layer in enumerate(network.layers):
         builder.name, builder.bits = layer_name(network, index), calibration.weight_bits[index]
         if layer.reflectron:
             x = fold(builder, layer, x, calibration.signal_peaks[index])
+        elif layer.gated:
+            x, cell = lower_gated(builder, layer, x, calibration.signal_peaks.get(index, ()))
+            if cell:
+                cells[index] = cell.source.vector - 1, cell.step
         else:
             x = _neurons(builder, layer, x, calibration.layer_peaks[index])
         results.append(x)
@@ -71,6 +78,7 @@ def lower(network: Network, calibration: Calibration) -> Compiled:
         input_steps=input_steps,
         layer_steps=tuple(result.step for result in results),
         layer_ends=tuple(result.source.vector - 1 for result in results),
+        cells=cells,
         output_step=output_step,
     )
 

@@ -10,17 +10,13 @@ from typing import Any
 import numpy as np
 
 from . import formats as f
-from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Real, Sum, Vector
+from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Sum, Vector
 from .errors import CompileError
 from .formats import Floats
-from .graph import Reflection, Split
+from .graph import Split
 from .network import Layer
 from .reflectron import N2S, OUTPUT, S2S, SUM, reflected
-
-_HALF = Split(np.array([0]))
-_NOTHING = Split(np.array([-f.BETA_MAX]))
-_GAIN_SCALE = 2.0 ** (f.SINE_FRACTION + f.ECHO_TO_GAIN)
-"""z times an echo has the product of their steps, and of this."""
+from .steps import HALF, TO_BOTH, TO_ECHO, Steps
 
 _MOST_TERMS = f.VALUE_MAX >> f.TANH_FRACTION  # of tanh's results, in a sum of their own format
 _MOST_EXPANDED = 3  # reflections; each doubles the products
@@ -33,7 +29,7 @@ _POWER_HEADROOM = 1.5  # of an input, before it is raised
 
 def fold(builder: Builder, layer: Layer, x: Vector, peaks: tuple[float, ...]) -> Vector:
     """The layer's result. `peaks` are those of its `signals`."""
-    steps, limits = _Steps(builder), [HEADROOM * peak for peak in peaks]
+    steps, limits = Steps(builder), [HEADROOM * peak for peak in peaks]
     unit = layer.reflectron
     if isinstance(unit, N2S):
         if unit.mix == "inputs":
@@ -45,44 +41,6 @@ def fold(builder: Builder, layer: Layer, x: Vector, peaks: tuple[float, ...]) ->
     if unit.mixing == "additive":
         return _additive_s2s(steps, layer, unit, x)
     return _multiplicative_s2s(steps, layer, unit, x, limits)
-
-
-class _Steps:
-    """The kinds of operation that the lowerings are made of. `how` are fields of Reflection."""
-
-    def __init__(self, builder: Builder) -> None:
-        self.builder = builder
-
-    def tanh(self, total: Sum, echo_step: Real | None = None, **how: Any) -> Vector:
-        """With an `echo_step`, of the total times that echo."""
-        step: Real = Z_STEP
-        if echo_step is not None:
-            step, how = Z_STEP / (_GAIN_SCALE * echo_step), how | _TIMES_ECHO
-        source = self.builder.hidden(total, step, "tanh", reflection=Reflection(**how))
-        return Vector(source, len(total.bias), TANH_STEP, 1.0)
-
-    def linear(self, total: Sum, step: Real, limit: Real, scale: Real = 1, **how: Any) -> Vector:
-        """z has `step`, and the result `scale` times that."""
-        source = self.builder.hidden(total, step, "linear", reflection=Reflection(**how))
-        scale = scale * (2 if how.get("after") is _HALF else 1)
-        return Vector(source, len(total.bias), step * scale, limit)
-
-    def value(self, total: Sum, limit: Real, **how: Any) -> Vector:
-        return self.linear(total, total.finest_step(limit), limit, **how)
-
-    def product(self, total: Sum, echo_step: Real, limit: Real, **how: Any) -> Vector:
-        """The total times the next echo."""
-        scale = _GAIN_SCALE * echo_step
-        step = total.finest_step(np.maximum(total.limit, limit / scale))
-        return self.linear(total, step, limit, scale, **_TIMES_ECHO | how)
-
-    def multiply(self, a: Sum, b: Sum) -> Vector:
-        return self.product(a, self.value(b, b.limit, **_TO_ECHO).step, a.limit * b.limit)
-
-
-_TIMES_ECHO: dict[str, Any] = {"before": _NOTHING, "echo": "gain"}
-_TO_ECHO: dict[str, Any] = {"after": _NOTHING, "gives_echo": True}
-_TO_BOTH: dict[str, Any] = {"after": _HALF, "gives_echo": True}
 
 
 def _split(beta: Floats, reflected: bool = False) -> Split:
@@ -102,7 +60,7 @@ def _reflection(layer: Layer, unit: N2S, k: int, r: Vector) -> Sum:
     return r.times(weights @ reflected(np, unit.gamma[k]).T * _heard(unit))
 
 
-def _add_outputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector) -> Vector:
+def _add_outputs(steps: Steps, layer: Layer, unit: N2S, x: Vector) -> Vector:
     """Each stage but the last has R h as its result, and adds T h to y in the echoes."""
     total, last = x.times(layer.weights) + layer.bias, len(unit.gamma)
     for k, beta in enumerate(unit.beta[:last]):
@@ -118,7 +76,7 @@ def _add_outputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector) -> Vector:
 
 
 def _multiply_outputs(
-    steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]
+    steps: Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]
 ) -> Vector:
     """Each stage has R h as its result, and the next operation takes T h from the echoes into y."""
     total = x.times(layer.weights) + layer.bias
@@ -128,11 +86,11 @@ def _multiply_outputs(
         total = _reflection(layer, unit, k, r) + layer.bias
         r = steps.tanh(total, after=_split(beta, True), gives_echo=True)
         # A gain of a half and the echo is (1 + T h) / 2.
-        y = steps.product(y.scaled(), TANH_STEP, limits[k + 1], before=_HALF)
+        y = steps.product(y.scaled(), TANH_STEP, limits[k + 1], before=HALF)
     return y
 
 
-def _mix_inputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]) -> Vector:
+def _mix_inputs(steps: Steps, layer: Layer, unit: N2S, x: Vector, limits: list[float]) -> Vector:
     total, last = x.times(layer.weights), len(unit.gamma)
     reflections: list[Vector] = []
     for k, beta in enumerate(unit.beta[:last]):
@@ -152,18 +110,18 @@ def _mix_inputs(steps: _Steps, layer: Layer, unit: N2S, x: Vector, limits: list[
             if k == 0:
                 each = np.eye(x.width) if unit.unique else np.ones((1, x.width))
                 first = x.times((layer.weights[:, None, :] * each).reshape(-1, x.width))
-                terms = steps.value(first, limits[0], **_TO_BOTH)
+                terms = steps.value(first, limits[0], **TO_BOTH)
             u = _heard(unit)[:, None, :] * reflected(np, unit.gamma[k]).T
             factor = r.times(u.reshape(-1, r.width)) + 1.0
             terms = steps.product(
-                factor, terms.step, limits[k + 1], **_TO_BOTH if k + 1 < last else {}
+                factor, terms.step, limits[k + 1], **TO_BOTH if k + 1 < last else {}
             )
             total = terms.times(np.repeat(np.eye(r.width), terms.width // r.width, axis=1))
     return steps.tanh(total + layer.bias, after=_split(unit.beta[last]))
 
 
 def _expand(
-    steps: _Steps,
+    steps: Steps,
     unit: N2S,
     reflections: list[Vector],
     x: Vector,
@@ -205,7 +163,7 @@ def _synapses(layer: Layer, unit: S2S, k: int, powers: list[Vector]) -> Sum:
     return Sum({x: passed * term for x, term in zip(powers, m, strict=False)}, layer.bias)
 
 
-def _additive_s2s(steps: _Steps, layer: Layer, unit: S2S, x: Vector) -> Vector:
+def _additive_s2s(steps: Steps, layer: Layer, unit: S2S, x: Vector) -> Vector:
     last = len(unit.beta) - 1
     at_sum = h = x
     for k, beta in enumerate(unit.beta):
@@ -232,7 +190,7 @@ def _additive_s2s(steps: _Steps, layer: Layer, unit: S2S, x: Vector) -> Vector:
 
 
 def _multiplicative_s2s(
-    steps: _Steps, layer: Layer, unit: S2S, x: Vector, limits: list[float]
+    steps: Steps, layer: Layer, unit: S2S, x: Vector, limits: list[float]
 ) -> Vector:
     last = len(unit.beta) - 1
     powers = _powers(steps, x, last + 1)
@@ -245,21 +203,21 @@ def _multiplicative_s2s(
             at_sum = steps.value(total, limit, **how)
             factor = at_sum.scaled(0) + 1.0
         else:
-            echo = steps.value(total, limit, **_TO_ECHO)
+            echo = steps.value(total, limit, **TO_ECHO)
             at_sum = steps.product(at_sum.scaled(back[:, SUM]) + 1.0, echo.step, limit, **how)
             factor = h.scaled(back[:, OUTPUT]) + 1.0
         h = steps.tanh(factor, at_sum.step, after=_split(beta[:, OUTPUT], k < last))
     return h
 
 
-def _powers(steps: _Steps, x: Vector, degree: int) -> list[Vector]:
+def _powers(steps: Steps, x: Vector, degree: int) -> list[Vector]:
     """x, and its powers up to `degree`."""
     powers = [x]
     if degree > 1:
         limit = x.limit * (_POWER_HEADROOM / HEADROOM if x.source.vector == 0 else 1)
         base = replace(x, limit=limit).scaled()
-        power = steps.value(base, limit, **_TO_ECHO)
+        power = steps.value(base, limit, **TO_ECHO)
         for p in range(2, degree + 1):
-            power = steps.product(base, power.step, limit**p, **_TO_BOTH if p < degree else {})
+            power = steps.product(base, power.step, limit**p, **TO_BOTH if p < degree else {})
             powers.append(power)
     return powers

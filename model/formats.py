@@ -17,6 +17,9 @@ VALUE_MAX = 32639
 # A 16-bit weight runs as two signed bytes, 256 * high + low, which reach no further than this.
 WEIGHT_MAX = {8: 127, 16: 32639}
 SUM_BITS = 32
+# What the graph's offsets leave of their bits is for the layout, which adds its own terms.
+OFFSET_BITS = 24
+OFFSET_MAX = 3 << OFFSET_BITS - 3
 SHIFT_MIN = 1
 SHIFT_MAX = 16
 
@@ -37,9 +40,10 @@ BETA_FRACTION = 6
 BETA_MAX = 2 ** (BETA_BITS - 1) - 1
 SHARE_BITS = 10
 SHARE_FRACTION = 9
+SHARE_TO_GAIN = 1  # a split multiplies by Q1.10, as a gain does
 
-# An echo drops these bits to be added to z, or to its gain. So tanh's result keeps its value in z,
-# and the gain of a half and an echo r is (1 + r) / 2.
+# An echo drops these bits to be added to z, or to a share. So tanh's result keeps its value in z,
+# and a half and an echo r make (1 + r) / 2.
 ECHO_TO_Z = TANH_FRACTION - Z_FRACTION
 ECHO_TO_GAIN = 3
 

@@ -17,6 +17,8 @@ class GRU:
     """Its gates are update, reset and candidate."""
 
     GATES: ClassVar[int] = 3
+    KEEP: ClassVar[int] = 0
+    """The gate that says how much of the state stays."""
 
     inner_bias: Array = None
     """With it, the reset gate scales the candidate's recurrent sum and this bias, as in PyTorch.
@@ -48,6 +50,7 @@ class LSTM:
     """Its gates are input, output, forget and candidate."""
 
     GATES: ClassVar[int] = 4
+    KEEP: ClassVar[int] = 2
 
     peepholes: Array = None
     """For each of the first three gates, its weight on each unit's own cell."""

@@ -118,7 +118,7 @@ class Golden:
         echo = self._echoes.popleft() if how.echo else z[:0]
 
         gain = arith.sigmoid(how.before.beta, how.before.reflected)
-        gain <<= f.SINE_FRACTION - f.SHARE_FRACTION
+        gain <<= f.SHARE_TO_GAIN
         flat = op.activation == "tanh" and how.echo != "gain" and gain == 1 << f.SINE_FRACTION
         clipped = (z != total) & np.logical_not(flat)
         if how.echo == "gain":
@@ -136,7 +136,11 @@ class Golden:
             clipped |= a != u
         self.saturated[index] += np.count_nonzero(clipped)
 
-        result = arith.part(a, arith.sigmoid(how.after.beta, how.after.reflected))
+        if how.echo == "share":
+            share = echo + (1 << f.TANH_FRACTION) >> f.ECHO_TO_GAIN
+        else:
+            share = arith.sigmoid(how.after.beta, how.after.reflected) << f.SHARE_TO_GAIN
+        result = arith.modulate(a, share)
         if how.gives_echo:
             self._echoes.append(a - result + echo if how.echo == "passed" else a - result)
         return result + echo if how.echo == "result" else result

@@ -10,7 +10,7 @@ from . import formats as f
 from .formats import Floats, Ints
 
 Activation = Literal["tanh", "relu", "linear"]
-Echo = Literal["added", "gain", "result", "passed"]
+Echo = Literal["added", "gain", "result", "passed", "share"]
 
 
 class Source(NamedTuple):
@@ -48,13 +48,14 @@ class Reflection:
         z      = saturate(round(sum / 2**shift) + carry)
         gain   = share of `before`                 + echo, if that is "gain"
         a      = activation(z * gain               + echo, if "added")
-        result = a * share of `after`              + echo, if "result"
+        share  = share of `after`, or (1 + echo) / 2 if "share"
+        result = a * share                         + echo, if "result"
         carry' = z - z * gain
-        echo'  = a - a * share of `after`          + echo, if "passed"
+        echo'  = a - a * share                     + echo, if "passed"
 
     An operation takes the oldest vector of a queue, which must be as wide as itself, and a step
     leaves both queues empty. Whoever builds the graph sees to it that the last three lines fit
-    their 16 bits.
+    their 16 bits, and that an echo which becomes a share lies within +-1.
     """
 
     before: Split = field(default_factory=Split)
@@ -82,7 +83,8 @@ class Dense:
         a   = activation(z), or with polarization, tanh(z * gain + bias)
 
     Without an activation the result is the sum itself. The last operation, and no other, is such.
-    A `reflection` goes with tanh or "linear", which only saturates and always has one.
+    A `reflection` goes with tanh or "linear", which only saturates and always has one. A graph
+    has polarizations or reflections, not both. No offset exceeds OFFSET_MAX.
     """
 
     sources: tuple[Source, ...]

@@ -1,6 +1,6 @@
 """Lay an integer graph out for one EngineSpec, as the image that the host loads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from .betas import beta_words, longest_queue
 from .errors import FitError, SettingsError
 from .graph import Graph
 from .matrix import Shape, arrange
+from .pairing import choose_shapes
 from .program import Region, SlotWord
 from .schedule import Placed, ValueMap, schedule
 from .spec import EngineSpec
@@ -80,11 +81,13 @@ class Image:
 def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
     """Raises FitError, naming each resource that is short."""
     check_streams(spec, streams)
-    shapes = _choose_shapes(graph, spec)
+    shapes = choose_shapes(graph, spec, streams)
     values = ValueMap(graph, streams)
     polarized = [op.polarization for op in graph.operations if op.polarization]
     betas = len(beta_words(graph))
-    neurons = betas + sum(len(layer.direction) for layer in polarized)
+    if betas and polarized:
+        raise FitError("An engine runs polarized layers or reflecting ones, not both in one model.")
+    neurons = betas or sum(len(layer.direction) for layer in polarized)
     usage = {
         "bytes of weights": Use(
             sum(shape.words for shape in shapes) * spec.lanes, spec.weight_words * spec.lanes
@@ -99,7 +102,7 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
         usage["waiting reflections"] = Use(streams * longest_queue(graph), spec.polarized_neurons)
     _check(usage, streams)
 
-    operations, blocks = _place(shapes, spec, streams, betas)
+    operations, blocks = _place(shapes, spec, streams)
     program = schedule(operations, values, spec)
     usage["instructions"] = Use(len(program), spec.instructions)
     _check(usage, streams)
@@ -125,28 +128,7 @@ def _check(usage: dict[str, Use], streams: int) -> None:
         raise FitError(f"The model is too large: it needs {', and '.join(short)}; use {mend}.")
 
 
-def _choose_shapes(graph: Graph, spec: EngineSpec) -> list[Shape]:
-    """Pair the operations that gain most from it, while pair words and rows last."""
-    shapes = [
-        Shape(op, tuple(graph.widths[source.vector] for source in op.sources), spec.lanes, False)
-        for op in graph.operations
-    ]
-    paired = [replace(shape, paired=True) for shape in shapes]
-    saving = [a.cycles - b.cycles for a, b in zip(shapes, paired, strict=True)]
-    words = spec.pair_words - 1  # the last one stays zero
-    rows = spec.rows - sum(shape.rows for shape in shapes)
-    for index in sorted(range(len(shapes)), key=lambda index: -saving[index]):
-        if saving[index] > 0 and paired[index].words <= words and rows > 0:
-            shapes[index] = paired[index]
-            words, rows = words - paired[index].words, rows - 1
-    return shapes
-
-
-def _place(
-    shapes: list[Shape], spec: EngineSpec, streams: int, neuron: int
-) -> tuple[list[Placed], list[Block]]:
-    """Polarized neurons lie from `neuron` on."""
-
+def _place(shapes: list[Shape], spec: EngineSpec, streams: int) -> tuple[list[Placed], list[Block]]:
     def weight_block(region: Region, word: int, weights: f.Ints) -> Block:
         return Block(region, word * spec.lanes // 2, weights.astype(np.int8).tobytes())
 
@@ -154,7 +136,7 @@ def _place(
     blocks = [weight_block(Region.PAIRS, spec.pair_words - 1, np.zeros(spec.lanes, np.int64))]
     # Only the first words of the weight memory have a pair.
     next_word = {True: 0, False: sum(shape.words for shape in shapes if shape.paired)}
-    row = layer = 0
+    row = layer = neuron = 0
     for shape in shapes:
         polarization = shape.op.polarization
         placed = Placed(shape, next_word[shape.paired], row, layer if polarization else 0)
@@ -164,7 +146,7 @@ def _place(
             weight_block(Region.WEIGHTS, placed.weights, matrix.weights),
             weight_block(Region.PAIRS, placed.weights, matrix.pairs),
             _block(Region.ROWS, row, sum(p.ROW.values()), matrix.row_words),
-            _block(Region.OFFSETS, row, f.SUM_BITS, (matrix.offsets % 2**f.SUM_BITS).tolist()),
+            _block(Region.OFFSETS, row, f.OFFSET_BITS, (shape.offsets % 2**f.OFFSET_BITS).tolist()),
         ]
         next_word[shape.paired] += shape.words
         row += shape.rows

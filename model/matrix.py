@@ -24,7 +24,9 @@ class Shape:
     widths: tuple[int, ...]
     """Of each source."""
     lanes: int
-    paired: bool
+    paired: bool = False
+    measures: bool = False
+    """Its first row measures the x term. A paired shape needs that, unless the last one's holds."""
 
     @property
     def per_beat(self) -> int:
@@ -32,7 +34,7 @@ class Shape:
 
     @property
     def rows(self) -> int:
-        return self.paired + self.op.neurons * self.op.weight_bits // 8
+        return self.measures + self.op.neurons * self.op.weight_bits // 8
 
     @property
     def groups(self) -> list[int]:
@@ -52,7 +54,21 @@ class Shape:
         if self.op.weight_bits == 16:
             weights = np.stack(split_bytes(weights)[::-1], axis=1).reshape(2 * len(weights), -1)
         parts = np.split(weights, np.cumsum(self.widths)[:-1], axis=1)
-        return [np.pad(w, [(int(self.paired), 0), (0, -w.shape[1] % self.per_beat)]) for w in parts]
+        above = (int(self.measures), 0)
+        return [np.pad(w, [above, (0, -w.shape[1] % self.per_beat)]) for w in parts]
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """For each row, with what rounds its shift and takes out Winograd's w term."""
+        op = self.op
+        offsets = op.offset + ((1 << op.shift >> 1) if op.activation else 0)
+        if op.weight_bits == 16:
+            offsets = np.stack([0 * offsets, offsets], axis=1).ravel()
+        if self.measures:
+            offsets = np.append(-1, offsets)
+        if self.paired:
+            offsets = offsets - sum((w[:, ::2] * w[:, 1::2]).sum(axis=1) for w in self.parts)
+        return offsets
 
     @cached_property
     def beats(self) -> list[list[range]]:
@@ -70,11 +86,11 @@ class Shape:
             beats.append(spans if any(spans) else [range(1), *spans[1:]])
         return beats
 
-    @property
+    @cached_property
     def words(self) -> int:
         return sum(len(span) for group in self.beats for span in group)
 
-    @property
+    @cached_property
     def cycles(self) -> int:
         """An estimate, good enough to choose between paired and not."""
         groups = zip(self.beats, self.groups, strict=True)
@@ -88,21 +104,16 @@ class Matrix:
     pairs: Ints
     """The same for the odd columns; empty unless paired."""
     row_words: list[int]
-    offsets: Ints
 
 
 def arrange(shape: Shape) -> Matrix:
     op = shape.op
     kinds = [_kind(op)] * op.neurons
     shifts = op.shift
-    offsets = op.offset + ((1 << op.shift >> 1) if op.activation else 0)  # half a step rounds
     if op.weight_bits == 16:
         kinds = [RowKind.LOW, kinds[0]] * op.neurons
         shifts = np.repeat(shifts, 2)
-        offsets = np.stack([0 * offsets, offsets], axis=1).ravel()
-    if shape.paired:
-        weights = np.hstack(shape.parts)[1:]
-        offsets = np.append(-1, offsets - (weights[:, ::2] * weights[:, 1::2]).sum(axis=1))
+    if shape.measures:
         kinds = [RowKind.CORRECTION, *kinds]
         shifts = np.append(f.SHIFT_MIN, shifts)
 
@@ -119,7 +130,7 @@ def arrange(shape: Shape) -> Matrix:
         for index, (shift, kind) in enumerate(zip(shifts, kinds, strict=True))
     ]
     pairs = columns[1::2] if shape.paired else columns[:0]
-    return Matrix(columns[:: shape.per_beat], pairs, row_words, offsets)
+    return Matrix(columns[:: shape.per_beat], pairs, row_words)
 
 
 def _kind(op: Dense) -> RowKind:

@@ -14,15 +14,17 @@ import safetensors.numpy
 from .compiler import Calibration
 from .errors import ModelFileError
 from .formats import Floats
+from .gated import GRU, LSTM, Gated
 from .model import Model, Scaling
 from .network import Layer, Network
 from .reflectron import N2S, S2S, Mixing, Reflectron
 from .schema import Schema
 
-VERSION = 2
+VERSION = 3
 
 _LAYER_ARRAYS = ("weights", "bias", "recurrent_weights", "directions", "alpha")
 _REFLECTRON_ARRAYS = ("beta", "gamma", "back")
+_UNIT_ARRAYS = (*_REFLECTRON_ARRAYS, "inner_bias", "peepholes")
 
 
 class _ReflectronEntry(msgspec.Struct):
@@ -33,6 +35,11 @@ class _ReflectronEntry(msgspec.Struct):
     cross: bool = False
 
 
+class _GatedEntry(msgspec.Struct):
+    kind: Literal["gru", "lstm"]
+    peaks: tuple[float, ...]
+
+
 class _LayerEntry(msgspec.Struct):
     activation: Literal["tanh", "relu"]
     eta: float
@@ -40,6 +47,7 @@ class _LayerEntry(msgspec.Struct):
     peak: float
     weight_bits: Literal[8, 16]
     reflectron: _ReflectronEntry | None = None
+    gated: _GatedEntry | None = None
 
 
 class _Description(msgspec.Struct):
@@ -77,11 +85,12 @@ def save(model: Model, path: Path) -> None:
                 "weight_bits": calibration.weight_bits[index],
             }
         )
-        if layer.reflectron:
-            fields = dict(vars(layer.reflectron))
-            arrays |= {f"layers.{index}.{n}": fields.pop(n, None) for n in _REFLECTRON_ARRAYS}
-            kind, peaks = type(layer.reflectron).__name__.lower(), calibration.signal_peaks[index]
-            entries[-1]["reflectron"] = fields | {"kind": kind, "peaks": peaks}
+        for key, units in (("reflectron", layer.reflectron), ("gated", layer.gated)):
+            if units:
+                fields = dict(vars(units))
+                arrays |= {f"layers.{index}.{n}": fields.pop(n, None) for n in _UNIT_ARRAYS}
+                kind, peaks = type(units).__name__.lower(), calibration.signal_peaks.get(index, ())
+                entries[-1][key] = fields | {"kind": kind, "peaks": peaks}
     tensors = {k: np.ascontiguousarray(v, "<f8") for k, v in arrays.items() if v is not None}
     description = msgspec.json.encode(
         {
@@ -143,6 +152,7 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
             eta=entry.eta,
             mu=entry.mu,
             reflectron=_reflectron(entry.reflectron, tensors, index) if entry.reflectron else None,
+            gated=_gated(entry.gated, tensors, index) if entry.gated else None,
             **{name: tensors.get(f"layers.{index}.{name}") for name in _LAYER_ARRAYS},
         )
         for index, entry in enumerate(entries)
@@ -161,7 +171,11 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
         calibration=Calibration(
             input_peaks=tensors["input.peaks"],
             layer_peaks=tuple(entry.peak for entry in entries),
-            signal_peaks={k: e.reflectron.peaks for k, e in enumerate(entries) if e.reflectron},
+            signal_peaks={
+                index: units.peaks
+                for index, entry in enumerate(entries)
+                if (units := entry.reflectron or entry.gated) and units.peaks
+            },
             weight_bits=(*(e.weight_bits for e in entries), description.readout_weight_bits),
         ),
         labels=tuple(description.labels),
@@ -178,6 +192,12 @@ def _reflectron(entry: _ReflectronEntry, tensors: dict[str, Floats], index: int)
         return S2S(beta=tensors[beta], back=tensors.get(back), mixing=entry.mixing)
     variant: dict[str, Any] = {"mix": entry.mix, "cross": entry.cross, "mixing": entry.mixing}
     return N2S(beta=tensors[beta], gamma=tensors[gamma], **variant)
+
+
+def _gated(entry: _GatedEntry, tensors: dict[str, Floats], index: int) -> Gated:
+    if entry.kind == "gru":
+        return GRU(tensors.get(f"layers.{index}.inner_bias"))
+    return LSTM(tensors.get(f"layers.{index}.peepholes"))
 
 
 def _digest(description: str, tensors: dict[str, Floats]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .gated import GRU, LSTM
 from .network import Array, Layer, Network
 from .reflectron import N2S, S2S, SUM
 from .settings import Settings
@@ -13,6 +14,7 @@ Parameters = list[dict[str, Array]]
 """One dictionary for each hidden layer, and a last one for the readout."""
 
 _RECURRENT_RADIUS = 0.5
+_KEEP_BIAS = 1.0  # a gated layer starts by keeping most of its state, so that gradients reach back
 # Neurons that all bend gently at the origin settle on a straight line through a wavy function.
 _SPREAD_WEIGHTS, _SPREAD_BIAS = 3, 2
 
@@ -42,8 +44,28 @@ def initial_parameters(
             if settings.polarized:
                 layer["angles"] = angles
             layer |= _initial_betas(settings, neurons, sizes[index])
+            if settings.gates != "none":
+                layer = _with_gates(rng, settings, layer, bound)
         parameters.append({name: array.astype(np.float32) for name, array in layer.items()})
     return parameters
+
+
+def _with_gates(
+    rng: np.random.Generator, settings: Settings, candidate: dict[str, Array], bound: float
+) -> dict[str, Array]:
+    """A plain recurrent layer becomes the last gate."""
+    neurons, inputs = candidate["weights"].shape
+    kind = GRU if settings.gates == "gru" else LSTM
+    rows = (kind.GATES - 1) * neurons
+    bias = np.zeros((kind.GATES - 1, neurons))
+    bias[kind.KEEP] = _KEEP_BIAS
+    gates = {
+        "weights": rng.uniform(-bound, bound, (rows, inputs)),
+        "recurrent_weights": rng.uniform(-1, 1, (rows, neurons)) * neurons**-0.5,
+        "bias": bias.ravel(),
+    }
+    layer = {name: np.concatenate([gates[name], candidate[name]]) for name in gates}
+    return layer | ({"inner_bias": np.zeros(neurons)} if kind is GRU else {})
 
 
 def _initial_betas(settings: Settings, units: int, inputs: int) -> dict[str, Array]:
@@ -85,6 +107,8 @@ def network_of(xp: ModuleType, settings: Settings, parameters: Parameters) -> Ne
         if settings.reflectron == "s2s":
             beta, back = fields.pop("beta"), fields.pop("back", None)
             fields["reflectron"] = S2S(beta=beta, back=back, mixing=settings.mixing)
+        if settings.gates != "none":
+            fields["gated"] = GRU(fields.pop("inner_bias")) if settings.gates == "gru" else LSTM()
         layers.append(Layer(activation=settings.activation, **fields))
     return Network(
         layers=tuple(layers),

@@ -39,7 +39,7 @@ class RowKind(IntEnum):
     """What becomes of a row's sum. The kinds from 3 up write an activation."""
 
     CORRECTION = 0
-    """The row has zero weights, so its sum is Winograd's x term for the rest of the layer."""
+    """The row has zero weights, so its sum is Winograd's x term for the paired rows after it."""
     LOW = 1
     """The low bytes of the next row's 16-bit weights."""
     OUTPUT = 2
@@ -71,7 +71,7 @@ NEURON: Fields = {"direction": f.DIRECTION_BITS, "strength": f.STRENGTH_BITS, "b
 # `hold`, one more serves all other rows of the layer. The engine stores a beta as its T or R.
 SPLIT: Fields = {"beta": f.BETA_BITS, "reflected": 1, "hold": 1}
 BEFORE: Fields = SPLIT | dict.fromkeys(("takes_carry", "gives_carry", "added", "gain"), 1)
-AFTER: Fields = SPLIT | dict.fromkeys(("gives_echo", "result", "passed"), 1)
+AFTER: Fields = SPLIT | dict.fromkeys(("gives_echo", "result", "passed", "share"), 1)
 
 
 def slot_settings(spec: EngineSpec) -> Fields:

@@ -23,6 +23,7 @@ from .graph import (
 from .layout import lay_out
 from .sequences import Sequences
 from .spec import EngineSpec
+from .steps import HALF
 
 
 def extreme_integers(rng: np.random.Generator, low: int, high: int, *shape: int) -> Ints:
@@ -52,7 +53,7 @@ def random_graph(rng: np.random.Generator) -> Graph:
     depth = int(rng.integers(2, 8) if reflecting else rng.integers(0, 4))
     widths = [int(rng.integers(1, rng.choice([4, 18, 70]))) for _ in range(depth + 2)]
     reflections = _random_reflections(rng, widths, depth) if reflecting else {}
-    operations = []
+    operations: list[Dense] = []
     for index in range(depth + 1):
         hidden = index < depth
         sources = [Source(index)]
@@ -62,8 +63,11 @@ def random_graph(rng: np.random.Generator) -> Graph:
             sources.append(Source(index + 1, delayed=True))
         if depth and rng.random() < 0.15:
             sources.append(Source(int(rng.integers(1, depth + 1)), delayed=True))
+        if index and rng.random() < 0.2:  # as gates do, which then share an x term
+            sources = list(operations[-1].sources)
         columns = sum(widths[source.vector] for source in sources)
-        kind = rng.choice(["tanh", "relu", "polarized", "polarized"]) if hidden else None
+        kinds = ["tanh", "relu", *["polarized"] * (0 if reflecting else 2)]
+        kind = rng.choice(kinds) if hidden else None
         bits = int(rng.choice([8, 8, 16]))
         kind, reflection = reflections.get(index, (kind, None))
         op = random_dense(rng, tuple(sources), widths[index + 1], columns, kind, bits)
@@ -85,17 +89,22 @@ def _random_reflections(
     for index in chosen:
         widths[index + 1], later = width, len(chosen) - 1 - len(reflections)
         linear = rng.random() < 0.4
-        size, echo = 8 if linear else 1, None
+        size, echo, bound = 8 if linear else 1, None, 0.0
         if len(echoes) > later or (echoes and rng.random() < 0.7):
             bound = echoes.popleft()
             echo = get_args(Echo)[rng.integers(4 if size + bound < 8 else 2)]
+            if bound == 1 and rng.random() < 0.3:
+                echo = "share"
             size += bound * (echo == "passed")
         takes_carry = carries > later or bool(carries and rng.random() < 0.7)
-        gives_carry = carries - takes_carry < later and echo != "gain" and rng.random() < 0.6
+        gives_carry = carries - takes_carry < later and rng.random() < 0.6
+        gives_carry &= echo != "gain" or bound == 1
         carries += gives_carry - takes_carry
         if gives_echo := len(echoes) < later and rng.random() < 0.7:
             echoes.append(size)
         before, after = (random_split(rng, int(rng.choice([1, width]))) for _ in range(2))
+        if gives_carry and echo == "gain":  # which keeps the gain from 0 to 1
+            before = HALF
         reflections[index] = (
             "linear" if linear else "tanh",
             Reflection(
@@ -125,6 +134,7 @@ def random_dense(
     """`kind` is an activation, polarized, or None for a readout."""
     weights = extreme_integers(rng, -f.WEIGHT_MAX[bits] - 1, f.WEIGHT_MAX[bits], rows, columns)
     room = 2 ** (f.SUM_BITS - 1) - 2**f.SHIFT_MAX - int(largest_sums(weights, bits).max())
+    room = min(room, f.OFFSET_MAX)
     offsets = rng.choice([0, min(room, 1 << 16), room], p=[0.3, 0.6, 0.1])
     polarization = None
     if kind == "polarized":

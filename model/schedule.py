@@ -84,12 +84,12 @@ class _Scheduler:
         self._written: dict[int, int] = {}  # by address: rows issued, up to the one that writes it
         self._finished = 0  # rows that earlier waits have seen finish
         self._queues: dict[str, deque[int]] = defaultdict(deque)  # the same, for each entry
-        self._ports: dict[str, int] = defaultdict(int)  # the same, for the latest to use each
+        self._late_echo = 0  # the same, for the latest to take an echo after its activation
 
     def layer(self, shape: Shape, vector: int, phase: int, stream: int) -> list[Instruction]:
         op, program = shape.op, []
         per_neuron = op.weight_bits // 8
-        ends = [self._issued + shape.paired + (k + 1) * per_neuron for k in range(op.neurons)]
+        ends = [self._issued + shape.measures + (k + 1) * per_neuron for k in range(op.neurons)]
         needs = deque(zip(ends, self._needs(op, ends), strict=True))
         for rows, spans in zip(shape.groups, shape.beats, strict=True):
             reads = []
@@ -111,16 +111,15 @@ class _Scheduler:
     def _needs(self, op: Dense, ends: list[int]) -> list[int]:
         """For each neuron, the rows that must have finished before the output stage takes it.
 
-        Those are the ones that fill its queues, and any that read one of its memories at a later
-        point of the pipeline than it does.
+        Those are the ones that fill its queues, and any that take an echo at a later point of the
+        pipeline than it does.
         """
-        needs = [self._ports["neurons"] if op.polarization else 0] * op.neurons
+        needs = [0] * op.neurons
         if how := op.reflection:
             if how.echo in ("added", "gain"):
-                needs = [self._ports["echoes"]] * op.neurons
+                needs = [self._late_echo] * op.neurons
             elif how.echo:
-                self._ports["echoes"] = ends[-1]
-            self._ports["neurons"] = ends[-1]
+                self._late_echo = ends[-1]
             for name, (takes, gives) in how.queues.items():
                 if takes:
                     needs = [max(need, self._queues[name].popleft()) for need in needs]

@@ -34,6 +34,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     recurrent: bool = True
     polarized: bool = False
     reflectron: Literal["none", "n2s", "s2s"] = "none"
+    gates: Literal["none", "gru", "lstm"] = "none"
     activation: Literal["tanh", "relu"] = "tanh"
     readout: Literal["auto", "last", "mean"] = "auto"
 
@@ -81,6 +82,8 @@ _FEED_FORWARD = {"hidden": (16, 8), "recurrent": False}
 PRESETS: dict[str, dict[str, Any]] = {
     "polarized": {"polarized": True},
     "rnn": {},
+    "gru": {"hidden": (32,), "gates": "gru"},
+    "lstm": {"hidden": (32,), "gates": "lstm"},
     "mlp": _FEED_FORWARD,
     "n2s": _FEED_FORWARD | {"reflectron": "n2s"},
     "s2s": _FEED_FORWARD | {"reflectron": "s2s"},
@@ -103,6 +106,9 @@ def make_settings(net: str | Path, changes: Mapping[str, Any]) -> Settings:
     values = (_from_file(path) if is_file else _preset(str(net))) | _converted(changes)
     settings = Settings(**values)
     network = "polarized" if settings.polarized else "rnn" if settings.recurrent else "mlp"
+    if settings.gates != "none":
+        network = settings.gates
+        _require(settings, f"A layer of {network} units", recurrent=True, reflectron="none")
     if settings.reflectron != "none":
         _check_reflectron(settings)
         network = settings.reflectron
@@ -121,10 +127,14 @@ def make_settings(net: str | Path, changes: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def _check_reflectron(settings: Settings) -> None:
-    for name, needed in (("recurrent", False), ("polarized", False), ("activation", "tanh")):
+def _require(settings: Settings, what: str, **values: Any) -> None:
+    for name, needed in (values | {"polarized": False, "activation": "tanh"}).items():
         if getattr(settings, name) != needed:
-            raise SettingsError(f"A Reflectron layer needs {name}={str(needed).lower()}.")
+            raise SettingsError(f"{what} needs {name}={str(needed).lower()}.")
+
+
+def _check_reflectron(settings: Settings) -> None:
+    _require(settings, "A Reflectron layer", recurrent=False)
     if settings.reflectron == "n2s" and settings.cross and min(settings.hidden) == 1:
         raise SettingsError(
             "cross takes the mean of a layer's other units, so each layer needs at least 2."

@@ -37,7 +37,7 @@ class EngineSpec:
     """Independent sequences whose steps can be interleaved."""
     weight_words: int = 16384
     """Depth of the weight memory. A word has a byte for each lane."""
-    pair_words: int = 256
+    pair_words: int = 512
     """How many of those words have a second byte per lane, for two MACs a cycle."""
     values: int = 1024
     """Inputs and activations held at once."""

@@ -13,21 +13,22 @@ def test_row_sum_recovers_the_true_sums(check, rng):
 
     def row(kind, value, offset=0):
         raw = arith.signed(int(value), f.SUM_BITS)
-        rows.append({"sum": raw, "offset": int(offset), "kind": int(kind), "last": 0})
+        rows.append({"sum": raw, "offset": int(offset), "kind": int(kind), "paired": paired})
         wanted.append({})
 
-    for paired, wide in rng.integers(0, 2, (150, 2)):
-        starts.append((len(rows), len(wanted)))
-        x_term = signed_values(rng, 32, 1)[0] * paired
-        if paired:
-            row(RowKind.CORRECTION, x_term, -1)
-        for low, high, offset in signed_values(rng, 32, rng.integers(1, 5), 3):
+    for paired, wide in rng.integers(0, 2, (150, 2)).tolist():
+        if not (paired and rows and rows[-1]["paired"] and rng.random() < 0.6):
+            starts.append((len(rows), len(wanted)))
+            x_term = signed_values(rng, 32, 1)[0] * paired
+            if paired:
+                row(RowKind.CORRECTION, x_term, -1)
+        for low, high in signed_values(rng, 32, rng.integers(1, 5), 2):
+            offset = signed_values(rng, f.OFFSET_BITS, 1)[0]
             if wide:
                 row(RowKind.LOW, low + x_term)
             row(rng.integers(RowKind.LOW + 1, 2 ** ROW["kind"]), high + x_term, offset)
             true = ((256 * high + low) >> 8 if wide else high) + offset
             wanted[-1] = {"sum": arith.signed(true, f.SUM_BITS)}
-        rows[-1]["last"] = 1
     assert_pipeline_timing(RowSum, check(RowSum(), rows, wanted, starts=starts))
 
 

@@ -21,9 +21,9 @@ def test_modulate(check, rng):
 
 def test_split_conserves_its_signal(check, rng):
     a, echo = signed_values(rng, f.VALUE_BITS, 2, 1500)
-    share, to_part = extreme_integers(rng, 0, 2**f.SHARE_FRACTION, 1500), rng.integers(0, 2, 1500)
-    a[750:] = near_ties(rng, a[750:], share[750:], f.SHARE_FRACTION)
-    part = arith.part(a, share) + echo * to_part
+    share, to_part = extreme_integers(rng, 0, 2**f.SINE_FRACTION, 1500), rng.integers(0, 2, 1500)
+    a[750:] = near_ties(rng, a[750:], share[750:], f.SINE_FRACTION)
+    part = arith.modulate(a, share) + echo * to_part
     part, rest = arith.signed(np.stack([part, a + echo - part]), f.VALUE_BITS)
     inputs = items(a=a, share=share, echo=echo, to_part=to_part)
     assert_pipeline_timing(Split, check(Split(), inputs, items(part=part, rest=rest)))

@@ -1,5 +1,6 @@
 import numpy as np
 
+from axoncore.model.gated import GRU, LSTM
 from axoncore.model.model import Model, Scaling
 from axoncore.model.network import Layer, Network
 from axoncore.model.reflectron import N2S, S2S
@@ -31,6 +32,23 @@ def random_reflectron(rng, inputs, neurons, reflections, *, unique=False, layer=
         gamma = rng.normal(0, 1, (reflections, neurons, inputs if unique else 1))
         units = N2S(beta=rng.normal(0, 1, (reflections + 1, neurons)), gamma=gamma, **variant)
     return random_layer(rng, inputs, neurons, recurrent=False, polarized=False, reflectron=units)
+
+
+GATED = ["gru", "gru, reset first", "lstm", "lstm, peepholes"]
+
+
+def random_gated(rng, inputs, neurons, kind):
+    if kind.startswith("gru"):
+        unit = GRU(rng.normal(0, 0.3, neurons) if kind == "gru" else None)
+    else:
+        unit = LSTM(None if kind == "lstm" else rng.normal(0, 0.3, (3, neurons)))
+    rows = unit.GATES * neurons
+    return Layer(
+        weights=rng.normal(0, inputs**-0.5, (rows, inputs)),
+        bias=rng.normal(0, 0.5, rows),
+        recurrent_weights=rng.normal(0, neurons**-0.5, (rows, neurons)),
+        gated=unit,
+    )
 
 
 def random_inputs(rng, features, count=20, longest=15):

@@ -1,0 +1,59 @@
+"""The two memories that polarized layers keep their state in, and reflecting rows their queues."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from axoncore.model.program import SLOT_WORDS
+from axoncore.model.spec import EngineSpec
+
+from .memories import block_ram
+from .pipeline import Port
+
+
+def _depth(spec: EngineSpec) -> int:
+    return max(spec.polarized_layers * spec.streams * SLOT_WORDS, spec.polarized_neurons)
+
+
+def scratch_port(spec: EngineSpec) -> wiring.Signature:
+    """The `word` follows `read_at` by a cycle."""
+    address = Out(range(_depth(spec)))
+    members = {"write_at": address, "data": Out(16), "write": Out(1), "read_at": address}
+    return wiring.Signature(members | {"word": In(16)})
+
+
+class Scratch(wiring.Component):
+    """Lend both memories to the `queues`, from a `reflecting` row until the host is next `active`.
+
+    Otherwise they hold the `slots`. No network needs both, and on an iCE40 the two block RAMs that
+    this saves go to paired weights.
+
+    Latency: 1 cycle to change hands, and 1 to read. Throughput: a read and a write in each memory.
+    """
+
+    active: Port
+    reflecting: Port
+    slots: Port
+    queues: Port
+
+    def __init__(self, spec: EngineSpec) -> None:
+        self._depth, ports = _depth(spec), In(scratch_port(spec)).array(2)
+        super().__init__({"active": In(1), "reflecting": In(1), "slots": ports, "queues": ports})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        lent = Signal()
+        m.d.sync += lent.eq(~self.active & (lent | self.reflecting))
+        for k, (slots, queue) in enumerate(zip(self.slots, self.queues, strict=True)):
+            write, read = block_ram(m, f"scratch_{k}", bits=16, depth=self._depth)
+            m.d.comb += [
+                write.addr.eq(Mux(lent, queue.write_at, slots.write_at)),
+                write.data.eq(Mux(lent, queue.data, slots.data)),
+                write.en.eq(queue.write | slots.write),
+                read.addr.eq(Mux(lent, queue.read_at, slots.read_at)),
+                slots.word.eq(read.data),
+                queue.word.eq(read.data),
+            ]
+        return m
