@@ -15,7 +15,7 @@ from .gating import lower_gated
 from .graph import Graph, Polarization, Source
 from .network import Layer, Network
 
-_MIN_INPUT_RANGE = 8.0  # deviations; the range that tanh's own format has
+MIN_INPUT_RANGE = 8.0  # deviations; the range that tanh's own format has
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,7 @@ def layer_name(network: Network, index: int) -> str:
 
 
 def lower(network: Network, calibration: Calibration) -> Compiled:
-    input_steps = np.maximum(HEADROOM * calibration.input_peaks, _MIN_INPUT_RANGE) / f.VALUE_MAX
+    input_steps = np.maximum(HEADROOM * calibration.input_peaks, MIN_INPUT_RANGE) / f.VALUE_MAX
     builder, results, cells = Builder(), [], {}
     x = Vector(Source(0), network.inputs, input_steps, HEADROOM * calibration.input_peaks)
     for index, layer in enumerate(network.layers):
