@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .diagnosis import doctor as doctor
     from .diagnosis import list_boards as list_boards
     from .flashing import flash as flash
+    from .importing import import_onnx as import_onnx
     from .inspection import inspect as inspect
     from .model.errors import AxoncoreError as AxoncoreError
     from .model.model import Model as Model
@@ -42,6 +43,7 @@ _HOMES = {
     "demo": "demonstration",
     "doctor": "diagnosis",
     "flash": "flashing",
+    "import_onnx": "importing",
     "inspect": "inspection",
     "list_boards": "diagnosis",
     "load": "model.model_file",

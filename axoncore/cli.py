@@ -42,7 +42,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
 
 def _columns(command: Any) -> Any:
     """The options that describe a CSV. The command gets those that were given as `columns`."""
-    training = command.__name__ in ("train", "study")
+    training = command.__name__ in ("train", "import_", "study")
     names = [name for name in _COLUMNS if training or name not in ("group", "number", "category")]
 
     @wraps(command)
@@ -119,7 +119,6 @@ def train(
     **named: Any,
 ) -> None:
     """Train and compile NET: polarized, rnn, gru, lstm, mlp, n2s, s2s or a .toml file."""
-    from .inspection import fit_on_boards
     from .model.settings import make_settings
     from .training import train_with
 
@@ -128,13 +127,47 @@ def train(
         key, equals, settings[key] = change.partition("=")
         if not equals:
             raise SettingsError(f"--set takes KEY=VALUE, not '{change}'.")
-    if output.is_dir() or not output.parent.is_dir():
-        raise SettingsError(f"Cannot write '{output}'; name a file in a folder that exists.")
-    if output.resolve() in (Path(source).resolve() for source in (data, test) if source):
-        raise SettingsError(f"'{output}' is the data; write the model somewhere else.")
-
+    _check_output(output, "the data", data, test)
     with console.progress() as progress:
         model = train_with(make_settings(net, settings), data, test, progress, **columns)
+    _save(model, output, as_json)
+
+
+@main.command("import")
+@click.argument("onnx_file", metavar="MODEL.onnx", type=_PATH)
+@click.option("--data", required=True, metavar="DATA", help="Typical inputs; labels are optional.")
+@click.option("--test", metavar="DATA", help="What to score on; else the data.")
+@click.option("--task", type=click.Choice(["auto", "classification", "regression"]), default="auto")
+@click.option("--classes", metavar="A,B", help="A name for each output, in their order.")
+@click.option("--result", metavar="NAME", help="The graph's output to take, if it has several.")
+@click.option("--weight-bits", type=click.Choice([8, 16]), help="For all layers; else as needed.")
+@click.option("-o", "--output", type=_PATH, required=True, help="The model file to write.")
+@_columns
+@_json
+def import_(
+    onnx_file: Path, output: Path, as_json: bool, columns: dict[str, Any], **options: Any
+) -> None:
+    """Convert and compile an MLP, RNN, GRU or LSTM from an ONNX file."""
+    _check_output(output, "the data", options["data"], options["test"])
+    _check_output(output, "the ONNX file", onnx_file)
+    with console.progress() as progress:
+        model = axoncore.import_onnx(onnx_file, progress=progress, **options, **columns)
+    files = (onnx_file.parent / name for name in model.training["imported"]["files"])
+    _check_output(output, "a part of the ONNX file", *files)
+    _save(model, output, as_json)
+
+
+def _check_output(output: Path, what: str, *sources: str | Path | None) -> None:
+    if output.is_dir() or not output.parent.is_dir():
+        raise SettingsError(f"Cannot write '{output}'; name a file in a folder that exists.")
+    if output.resolve() in (Path(source).resolve() for source in sources if source):
+        raise SettingsError(f"'{output}' is {what}; write the model somewhere else.")
+
+
+def _save(model: "axoncore.Model", output: Path, as_json: bool) -> None:
+    """Write a new model, and report its scores and the boards that it does not fit."""
+    from .inspection import fit_on_boards
+
     model.save(output)
     for board, fit in fit_on_boards(model).items():
         if not fit.fits:

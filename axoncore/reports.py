@@ -36,8 +36,10 @@ def _shape(model: "Model") -> str:
 
 def training_rows(model: "Model") -> Rows:
     record = model.training
-    held_out = f" on {record['test_samples']:,} held out"
-    scores = _score_rows(record, held_out) or {"Scores": "not measured: nothing was held out"}
+    scope = f" on {record['test_samples']:,} held out"
+    if "imported" in record and not record["test_samples"]:
+        scope = f" on the {record['samples']:,} of the data"
+    scores = _score_rows(record, scope) or {"Scores": "not measured: nothing was held out"}
     return {"Network": _shape(model)} | scores
 
 

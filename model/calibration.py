@@ -1,5 +1,6 @@
 """Measure a network on data, and choose the narrowest weights that keep its decisions."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,9 @@ MAX_DAMAGE = 0.01
 """The share of decisions that may change, or in regression the RMS error in deviations."""
 NEAR_TIE = 0.05
 """A decision whose margin is below this share of the outputs' spread may go either way."""
+MAX_RISK = 0.0025
+"""The share of unseen decisions that a strict calibration expects to change, at most."""
+_CLOSE_CALLS = 0.5  # the share of unseen margins that are taken to lie below the median
 
 
 def calibrate(
@@ -28,22 +32,27 @@ def calibrate(
     progress: Progress,
     *,
     regression: bool = False,
+    strict: bool = False,
 ) -> Calibration:
     """With no `weight_bits`, widen layers from 8 bits to 16, the most helpful first, until the
     damage on `inputs` is at most MAX_DAMAGE. Raise CompileError if that is not enough, or if a
     model that fitted the smallest engine no longer does.
 
-    In `regression`, the network's outputs must be in deviations of their targets.
+    In `regression`, the network's outputs must be in deviations of their targets. If `strict`, a
+    classifier is first widened, as far as it fits, until its `risk` is at most MAX_RISK.
     """
     best, outputs = _measure(network, inputs, weight_bits or 8, progress)
     mean = network.readout == "mean"
     wanted = inputs.pool(outputs, mean)
 
-    def damage(calibration: Calibration) -> tuple[float, float]:
+    def fixed_point(calibration: Calibration) -> Floats:
         compiled = lower(network, calibration)
         integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
         got = inputs.pool(Golden(compiled.graph, progress).run(integers, every_step=True), mean)
-        error = got * compiled.output_step - wanted
+        return got * compiled.output_step
+
+    def damage(calibration: Calibration) -> tuple[float, float]:
+        error = (got := fixed_point(calibration)) - wanted
         if regression:
             return float(np.sqrt((error**2).mean(axis=0)).max()), 0.0
         return changed_decisions(wanted, got), float(np.abs(error).mean())
@@ -53,6 +62,8 @@ def calibrate(
             return f"fixed point moves the outputs by {changed:.1%} of the target's deviation"
         return f"fixed point changes {changed:.1%} of the float network's decisions"
 
+    if strict and not (regression or weight_bits):
+        best = _safest(network, best, lambda option: risk(wanted, fixed_point(option)))
     changed, _ = damage(best)
     if changed <= MAX_DAMAGE:
         return best
@@ -61,13 +72,7 @@ def calibrate(
         return best
     must_fit = not _misfit(network, best)
     while changed > MAX_DAMAGE:
-        bits = best.weight_bits
-        options = {
-            index: replace(best, weight_bits=(*bits[:index], 16, *bits[index + 1 :]))
-            for index in range(len(bits))
-            if bits[index] == 8
-        }
-        if not options:
+        if not (options := _wider(best)):
             raise CompileError(
                 f"Even with 16-bit weights, {harm()}, most of all through "
                 f"{_worst_layer(network, best, inputs)}; raise weight_decay for a steadier "
@@ -84,6 +89,29 @@ def calibrate(
             )
         (changed, _), index = choice
         best = options[index]
+    return best
+
+
+def _wider(calibration: Calibration) -> dict[int, Calibration]:
+    """By each layer that has 8 bits, the calibration in which it has 16."""
+    bits = calibration.weight_bits
+    return {
+        index: replace(calibration, weight_bits=(*bits[:index], 16, *bits[index + 1 :]))
+        for index in range(len(bits))
+        if bits[index] == 8
+    }
+
+
+def _safest(
+    network: Network, best: Calibration, risk_of: Callable[[Calibration], float]
+) -> Calibration:
+    """Widen the most helpful layer while the risk is too high and the model can still fit."""
+    current, must_fit = risk_of(best), not _misfit(network, best)
+    while current > MAX_RISK:
+        options = [c for c in _wider(best).values() if not (must_fit and _misfit(network, c))]
+        if not options:
+            break
+        current, best = min(((risk_of(c), c) for c in options), key=lambda pair: pair[0])
     return best
 
 
@@ -146,3 +174,18 @@ def changed_decisions(wanted: Floats, got: Floats) -> float:
     chosen = np.take_along_axis(wanted, got.argmax(axis=1)[:, None], axis=1)[:, 0]
     spread = (wanted - wanted.mean(axis=1, keepdims=True)).std()
     return float(np.mean(wanted.max(axis=1) - chosen > NEAR_TIE * spread))
+
+
+def risk(wanted: Floats, got: Floats) -> float:
+    """The share of decisions that would change on unseen data, near ties included.
+
+    Counting those that did change says little on a few hundred samples. So each sample's error in
+    its margin is tried on every margin, in either direction. A network is also surer of its own
+    training data than of any other, so some margins are taken to lie evenly below the median.
+    """
+    first_two = np.argsort(-wanted, axis=1, kind="stable")[:, :2]
+    margins, fixed = (-np.diff(np.take_along_axis(x, first_two, 1))[:, 0] for x in (wanted, got))
+    errors = np.abs(fixed - margins)
+    seen = np.searchsorted(np.sort(margins), errors).mean() / len(margins) / 2
+    unseen = _CLOSE_CALLS * errors.mean() / max(np.median(margins), 1e-300) / 2
+    return float(max(seen, unseen))

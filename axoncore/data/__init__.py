@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,15 +15,24 @@ from axoncore.model.progress import Progress, log, silent
 from axoncore.model.schema import Schema
 
 from .builtin import BUILT_IN
-from .dataset import Dataset, check_shape, from_arrays
+from .dataset import Dataset, check_arrangement, check_shape, from_arrays
 from .files import read_file
 from .fitting import fit_table, require_label
 from .labels import for_task, known
 from .matching import by_position, check_ignored, is_by_name, match_table
 from .options import Options
+from .ordered import read_in_order
 from .table import Table, counted, from_frame, is_frame, named_table
 
-__all__ = ["Dataset", "Expected", "load_data", "load_like", "load_splits", "training_splits"]
+__all__ = [
+    "Dataset",
+    "Expected",
+    "load_data",
+    "load_in_order",
+    "load_like",
+    "load_splits",
+    "training_splits",
+]
 
 
 class Expected(NamedTuple):
@@ -113,13 +123,7 @@ def load_like(
     data, options = _open(source, options, learnt, progress)
     if isinstance(data, Table):
         schema = options.over(learnt)
-        if schema.sequential != expected.sequential:
-            raise DataError(
-                f"The model takes sequences; say how {data.name} holds them with --sequence or "
-                "--window."
-                if expected.sequential
-                else "The model takes single rows; leave out --sequence and --window."
-            )
+        check_arrangement(data.name, schema, expected.sequential)
         if not is_by_name(data, learnt):
             schema = by_position(data, schema, expected.means, list(options.ignore))
         else:
@@ -133,6 +137,26 @@ def load_like(
     if learnt.label and dataset.schema and dataset.schema.inputs != learnt.inputs:
         raise DataError(f"{name} has other columns than the model; give the table itself.")
     return dataset
+
+
+def load_in_order(
+    source: Any,
+    features: int,
+    sequential: bool,
+    names: Sequence[str],
+    task: str,
+    progress: Progress = silent,
+    **columns: Any,
+) -> tuple[Dataset, Dataset | None]:
+    """Data for a network that was trained elsewhere, and a built-in name's test split.
+
+    No column is left out for what it holds. `names` are those of the inputs, if they have any.
+    """
+    data, options = _open(source, Options.of(columns), None, progress)
+    if isinstance(data, Table):
+        return read_in_order(data, options, features, sequential, names, task), None
+    check_shape(data[0], features, sequential, "The data")
+    return data
 
 
 def _open(

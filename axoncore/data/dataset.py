@@ -82,6 +82,16 @@ def check_shape(data: Dataset, features: int, sequential: bool, name: str) -> No
         )
 
 
+def check_arrangement(name: str, schema: Schema, sequential: bool) -> None:
+    """Refuse a table whose rows are not grouped as a model takes them."""
+    if schema.sequential != sequential:
+        raise DataError(
+            f"The model takes sequences; say how {name} holds them with --sequence or --window."
+            if sequential
+            else "The model takes single rows; leave out --sequence and --window."
+        )
+
+
 def check_features(found: int, wanted: int, name: str) -> None:
     if found != wanted:
         raise DataError(

@@ -30,7 +30,7 @@ def fit_table(
     table: Table, options: Options, task: str, seed: int | None, progress: Progress
 ) -> tuple[Dataset, Dataset | None]:
     """The training part, and with a `seed` a held-out part. Rows without a label are left out."""
-    schema, asked = _roles(table, options)
+    schema, asked = find_roles(table, options)
     samples, schema = arrange(table, schema)
     y, in_order = None, False
     if schema.label:
@@ -102,9 +102,7 @@ def fit_table(
         schema,
         features=features,
         ids=tuple(name for name, column in columns.items() if column.kind in ("id", "counter")),
-        marks=table.separator + table.decimal
-        if table.decimal and table.lines is not None
-        else None,
+        marks=marks_of(table),
     )
     described = {feature.name for feature in features if not feature.categories}
     whole = dataset_of(replace(table, warned=described), schema, samples, y)
@@ -112,6 +110,10 @@ def fit_table(
     if held is None:
         return whole, None
     return whole.take(np.flatnonzero(kept)), whole.take(np.flatnonzero(held))
+
+
+def marks_of(table: Table) -> str | None:
+    return table.separator + table.decimal if table.decimal and table.lines is not None else None
 
 
 def require_label(table: Table, options: Options) -> None:
@@ -122,7 +124,7 @@ def require_label(table: Table, options: Options) -> None:
         )
 
 
-def _roles(table: Table, options: Options) -> tuple[Schema, dict[str, Kind]]:
+def find_roles(table: Table, options: Options) -> tuple[Schema, dict[str, Kind]]:
     """The columns that `options` name, as the table spells them."""
     named = [table.require(name) for name in options.columns]
     if twice := [name for name in named if named.count(name) > 1]:

@@ -1,0 +1,86 @@
+"""What a graph's outputs stand for: classes and their names, or an amount."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from axoncore.data.labels import as_classes, for_task, known
+from axoncore.data.table import listed
+from axoncore.model.errors import SettingsError
+from axoncore.model.formats import Ints
+from axoncore.model.progress import log
+
+from .conversion import is_probability
+from .forms import Form
+from .graph import Graph
+
+TASKS = ("auto", "classification", "regression")
+# Another order of the classes casts doubt on the sorted one if it is this accurate, and this much
+# more so.
+_CONVINCING, _BETTER = 0.7, 0.1
+
+
+def task_in_file(graph: Graph, form: Form) -> str:
+    """`auto` if the labels must tell."""
+    if form.labels or {"ArgMax", "Softmax", "LogSoftmax"}.intersection(form.ending):
+        return "classification"
+    if graph.producer == "skl2onnx" and len(graph.outputs) == 1 and not is_probability(form):
+        return "regression"  # its classifiers have labels
+    return "classification" if len(form.bias) > 1 else "auto"
+
+
+def task_by_labels(form: Form, y: NDArray[Any] | None) -> str:
+    """For a single output."""
+    labels = np.unique(y[known(y)]) if y is not None else np.empty(0)
+    if is_probability(form):
+        classes = len(labels) <= 2
+    else:
+        classes = len(labels) == 2 and labels.dtype.kind != "f"
+    if classes:
+        what = "probability" if is_probability(form) else "logit"
+        log.info("Two classes, from one %s; --task regression makes it an amount", what)
+    else:
+        log.info("Regression, on the one output; --task classification makes it two classes")
+    return "classification" if classes else "regression"
+
+
+def name_classes(
+    form: Form, given: Sequence[Any] | None, y: NDArray[Any] | None, decisions: Ints, count: int
+) -> tuple[tuple[Any, ...], bool]:
+    """A name for each of `count` outputs, and whether labels can be scored against those."""
+    if given is not None:
+        names = _typed([str(name).strip() for name in given])
+        if not len(names) == len(set(names) - {""}) == count:
+            raise SettingsError(f"--classes takes {count} different names, not {listed(given)}.")
+        return names, True
+    if form.labels:
+        return _typed(form.labels), True
+    numbers = tuple(range(count))
+    if y is None or not (labelled := known(y)).any():
+        return numbers, True
+
+    found, places = np.unique_inverse(as_classes(y[labelled].astype(str)))
+    if set(found.tolist()) <= set(numbers):
+        return numbers, True
+    doubt = f"The data has {len(found):,} different labels for {count} outputs"
+    if len(found) == count:
+        pairs = np.bincount(decisions[labelled] * count + places, minlength=count**2)
+        table = pairs.reshape(count, count) / len(places)
+        best = linear_sum_assignment(table, maximize=True)
+        if table[best].sum() < max(_CONVINCING, table.trace() + _BETTER):
+            log.info("Taking the outputs for %s, in order; --classes names them", listed(found))
+            return tuple(found.tolist()), True
+        doubt = f"The outputs fit the labels as {listed(found[best[1]])}, not in sorted order"
+    log.warning("%s, so the classes are numbered from 0; name them with --classes.", doubt)
+    return numbers, False
+
+
+def _typed(labels: Sequence[Any]) -> tuple[Any, ...]:
+    """Integers if they all are whole numbers, and otherwise text."""
+    array = np.array(labels)
+    if array.dtype.kind == "f":
+        array = for_task(array, "classification")
+    return tuple(as_classes(array.astype(str)).tolist())
