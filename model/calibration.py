@@ -20,7 +20,7 @@ MAX_DAMAGE = 0.01
 """The share of decisions that may change, or in regression the RMS error in deviations."""
 NEAR_TIE = 0.05
 """A decision whose margin is below this share of the outputs' spread may go either way."""
-MAX_RISK = 0.0025
+MAX_RISK = 0.003
 """The share of unseen decisions that a strict calibration expects to change, at most."""
 _CLOSE_CALLS = 0.5  # the share of unseen margins that are taken to lie below the median
 

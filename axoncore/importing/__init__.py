@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from axoncore.data import Dataset, Expected, load_in_order, load_like
+from axoncore.data.table import counted
 from axoncore.model.calibration import MAX_DAMAGE, calibrate
 from axoncore.model.errors import ModelFileError, SettingsError
+from axoncore.model.formats import Floats
 from axoncore.model.model import Model, Scaling
+from axoncore.model.network import Network
 from axoncore.model.progress import Progress, log, silent
 from axoncore.model.reference import Reference
-from axoncore.prediction import predict
+from axoncore.model.sequences import Sequences
+from axoncore.prediction import Prediction, predict
 from axoncore.scores import Scores, score
 
 from .checking import check
@@ -24,6 +28,7 @@ from .graph import Graph
 from .layouts import Layout
 from .meaning import TASKS, name_classes, task_by_labels, task_in_file
 from .reading import Refusal, quoted, read_model
+from .softening import soften
 from .tracing import follow
 
 
@@ -70,25 +75,21 @@ def import_onnx(
         inputs = sample.inputs.holding(sample.inputs.values)
         with np.errstate(all="ignore"):  # what overflows is refused
             converted = convert(output, task == "regression")
-            network, scaling = condition(converted.network, inputs, progress)
-            checked = check(layout, replace(converted, network=network), scaling, inputs)
+            exact, scaling = condition(converted.network, inputs, progress)
+            checked = check(layout, replace(converted, network=exact), scaling, inputs)
+            scaled = scaling(inputs)
+            outputs = _outputs(exact, scaled, progress)
+            target = Scaling.fit(outputs) if task == "regression" else None
+            if target:
+                exact, outputs = _standardised(exact, target), target.apply(outputs)
+            network = _compilable(exact, scaled, outputs, bool(target), progress)
     except Refusal as refusal:
         raise ModelFileError(f"Cannot import '{path}': {refusal}.") from refusal
 
-    scaled, target, scorable = scaling(inputs), None, True
-    outputs = Reference(network, progress).run(scaled, every_step=True)
-    outputs = scaled.pool(outputs, network.readout == "mean")
     labels: tuple[Any, ...] = ((sample.schema and sample.schema.label) or "y",)
-    if task == "regression":
-        target = Scaling.fit(outputs)
-        network = replace(
-            network,
-            readout_weights=network.readout_weights / target.deviation,
-            readout_bias=target.apply(network.readout_bias),
-        )
-    else:
-        decisions, count = outputs.argmax(axis=1), outputs.shape[1]
-        labels, scorable = name_classes(output.form, classes, sample.y, decisions, count)
+    scorable = True
+    if not target:
+        labels, scorable = name_classes(output.form, classes, sample.y, outputs)
     model = Model(
         network=network,
         scaling=scaling,
@@ -116,7 +117,7 @@ def import_onnx(
         "samples": len(sample),
         "test_samples": len(held_out) if held_out else 0,
         **sample.notes,
-        **asdict(_scores(model, held_out or sample, scorable, progress)),
+        **asdict(_scores(model, exact, held_out or sample, scorable, progress)),
     }
     return replace(model, training=record)
 
@@ -155,8 +156,39 @@ def _describe(layout: Layout, output: Vectors, data: Dataset, chosen: bool) -> N
         )
 
 
-def _scores(model: Model, data: Dataset, labelled: bool, progress: Progress) -> Scores:
-    integer, real = (predict(model, data, on=on, progress=progress) for on in ("golden", "float"))
+def _outputs(network: Network, scaled: Sequences, progress: Progress) -> Floats:
+    steps = Reference(network, progress).run(scaled, every_step=True)
+    return scaled.pool(steps, network.readout == "mean")
+
+
+def _standardised(network: Network, target: Scaling) -> Network:
+    weights, bias = network.readout_weights / target.deviation, target.apply(network.readout_bias)
+    return replace(network, readout_weights=weights, readout_bias=bias)
+
+
+def _compilable(
+    exact: Network, scaled: Sequences, wanted: Floats, regression: bool, progress: Progress
+) -> Network:
+    """`exact`, or a softened network that still has the `wanted` outputs."""
+    if not np.isfinite(wanted).all():
+        raise Refusal("it overflows on this data")
+    network, count = soften(exact)
+    if count:
+        got = _outputs(network, scaled, progress)
+        changed = np.mean(got.argmax(axis=1) != wanted.argmax(axis=1))
+        damage = np.sqrt(np.mean((got - wanted) ** 2)) if regression else changed
+        steep = f"{counted(count, 'unit')} too steep for fixed point"
+        if damage > MAX_DAMAGE / 2:
+            raise Refusal(f"it has {steep}; train it on standardised inputs")
+        log.warning("Flattening %s, which changes the results by %.2f%%.", steep, 100 * damage)
+    return network
+
+
+def _scores(
+    model: Model, exact: Network, data: Dataset, labelled: bool, progress: Progress
+) -> Scores:
+    integer = predict(model, data, progress=progress)
+    real = Prediction.of(model, _outputs(exact, model.scaling(data.inputs), progress), 0, 0)
     scores = score(model, integer, real, data.y if labelled else None)
     damage = scores.float_difference if model.target else 1 - (scores.float_agreement or 0)
     if (damage or 0) > MAX_DAMAGE:

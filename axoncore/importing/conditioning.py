@@ -20,8 +20,9 @@ from axoncore.model.sequences import Sequences
 
 from .reading import Refusal
 
-_MAX_STRETCH = 8.0  # costs a value 3 of its 16 bits
+_MAX_STRETCH = 4.0  # costs a value 2 of its 16 bits
 _BIAS_RANGES = 16.0  # an offset holds this many of its unit's ranges with ease
+_MAX_RECURRENT, _ROUNDS = 2.0, 8
 
 
 def condition(network: Network, inputs: Sequences, progress: Progress) -> tuple[Network, Scaling]:
@@ -42,6 +43,8 @@ def condition(network: Network, inputs: Sequences, progress: Progress) -> tuple[
             size = _stretched(network, index + 1, HEADROOM * size) / HEADROOM
         else:
             size = np.where(size > 0, size, 1)
+            for _ in range(_ROUNDS):  # a quiet unit must not get an enormous weight on a loud one
+                size = np.maximum(size, (np.abs(recurrent) * size).max(axis=1) / _MAX_RECURRENT)
             recurrent = recurrent * size / size[:, None]
         layers = list(network.layers)
         layers[index] = replace(

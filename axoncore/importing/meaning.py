@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from axoncore.data.labels import as_classes, for_task, known
 from axoncore.data.table import listed
 from axoncore.model.errors import SettingsError
-from axoncore.model.formats import Ints
+from axoncore.model.formats import Floats
 from axoncore.model.progress import log
 
 from .conversion import is_probability
@@ -48,9 +48,10 @@ def task_by_labels(form: Form, y: NDArray[Any] | None) -> str:
 
 
 def name_classes(
-    form: Form, given: Sequence[Any] | None, y: NDArray[Any] | None, decisions: Ints, count: int
+    form: Form, given: Sequence[Any] | None, y: NDArray[Any] | None, outputs: Floats
 ) -> tuple[tuple[Any, ...], bool]:
-    """A name for each of `count` outputs, and whether labels can be scored against those."""
+    """A name for each column of `outputs`, and whether labels can be scored against those."""
+    decisions, count = outputs.argmax(axis=1), outputs.shape[1]
     if given is not None:
         names = _typed([str(name).strip() for name in given])
         if not len(names) == len(set(names) - {""}) == count:
