@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint bitstream boards netlists programmers figures soak mutate setup
+.PHONY: demo test lint bitstream exporters boards netlists programmers figures soak mutate setup
 
 demo: $(READY)
 	$(BIN)/axoncore demo
@@ -30,6 +30,11 @@ figures: $(READY)
 # The real programmers accept the arguments that `flash` gives them.
 programmers: $(READY)
 	$(BIN)/pytest tests/programmers.py
+
+# Imports what PyTorch's exporters write. torch is large, so only this target installs it.
+exporters: $(READY)
+	$(BIN)/python -m pip install --quiet --editable '.[dev,exporters]'
+	$(BIN)/pytest tests/exporters.py
 
 netlists: $(READY)
 	$(BIN)/pytest -n 2 tests/netlists.py

@@ -69,11 +69,15 @@ def import_onnx(
             task = task_in_file(graph, output.form)
         sample, held_out = _load(layout, data, task, progress, columns)
         _describe(layout, output, sample, chosen=result is not None)
-        if task == "auto":
-            task = task_by_labels(output.form, sample.y)
 
         inputs = sample.inputs.holding(sample.inputs.values)
         with np.errstate(all="ignore"):  # what overflows is refused
+            if task == "auto":
+                task = task_by_labels(
+                    output.form,
+                    sample.y,
+                    lambda: _outputs(convert(output, regression=True).network, inputs, progress),
+                )
             converted = convert(output, task == "regression")
             exact, scaling = condition(converted.network, inputs, progress)
             checked = check(layout, replace(converted, network=exact), scaling, inputs)
@@ -156,9 +160,9 @@ def _describe(layout: Layout, output: Vectors, data: Dataset, chosen: bool) -> N
         )
 
 
-def _outputs(network: Network, scaled: Sequences, progress: Progress) -> Floats:
-    steps = Reference(network, progress).run(scaled, every_step=True)
-    return scaled.pool(steps, network.readout == "mean")
+def _outputs(network: Network, inputs: Sequences, progress: Progress) -> Floats:
+    steps = Reference(network, progress).run(inputs, every_step=True)
+    return inputs.pool(steps, network.readout == "mean")
 
 
 def _standardised(network: Network, target: Scaling) -> Network:

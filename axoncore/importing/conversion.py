@@ -13,6 +13,8 @@ from axoncore.model.network import Network
 from .forms import MEAN, Form, Signal, Vectors
 from .reading import Refusal
 
+MAX_LAYERS = 32
+
 _ENDINGS: dict[str, Callable[[Floats], Floats]] = {
     "ArgMax": lambda scores: scores,
     "Exp": np.exp,
@@ -59,6 +61,8 @@ def convert(result: Vectors, regression: bool) -> Converted:
         w, b = _on_tanh(signal.source, layer.weights, layer.bias)
         layers.append(replace(layer, weights=half * w, bias=half * b))
         signal = signal.source
+    if len(layers) > MAX_LAYERS:
+        raise Refusal(f"it has {len(layers):,} hidden layers, over the limit of {MAX_LAYERS}")
     network = Network(
         layers=tuple(layers[::-1]),
         readout_weights=weights,

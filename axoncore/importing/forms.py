@@ -24,7 +24,7 @@ MEAN = 0xFFFF
 MAX_WIDTH = 2048
 MAX_WORK = 1 << 27
 """Values that following a graph may make or read."""
-_PRODUCTS_PER_VALUE = 128  # that take about as long
+_PRODUCTS_PER_VALUE, _VALUES_PER_ROW = 128, 256  # that take about as long
 
 
 @dataclass(eq=False)
@@ -194,7 +194,7 @@ class Forms:
             raise Refusal(f"reads only a part of the result of {endings[0]}, or more than it")
         if any(each.signal is not form.signal or each.before for each in forms):
             raise Refusal("reads several layers at once; only a chain of layers can run")
-        self.spend(len(vector) * form.signal.width)
+        self.spend(len(vector) * max(form.signal.width, _VALUES_PER_ROW))
         units = [(self[number], unit) for number, unit in vector[["form", "unit"]].tolist()]
         weights = np.array([each.weights[unit] for each, unit in units])
         return Form(form.signal, weights, np.array([each.bias[unit] for each, unit in units]))

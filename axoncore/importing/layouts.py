@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import bounded
-from .graph import Graph, Tensor
+from .graph import RECURRENT, Graph, Tensor
 from .reading import Refusal, quoted
 
 # A letter for each axis, the likeliest first. Several axes of features are flattened.
-_ORDERS = {1: ["f"], 2: ["bf", "tf", "bt", "tb"], 3: ["btf", "tbf", "bft", "bff"], 4: ["bfff"]}
+_ORDERS = {1: ["f"], 2: ["bf", "tf"], 3: ["btf", "tbf", "bft", "bff"], 4: ["bfff"]}
 _NAMES = {"b": "batch", "t": "time", "f": "features"}
 
 
@@ -67,6 +67,8 @@ def layouts(graph: Graph) -> list[Layout]:
             "or LSTM nodes"
         )
     orders = ["bf"] if others else _ORDERS.get(len(first.shape), [])
+    if orders == _ORDERS[2] and any(node.op in RECURRENT for node in graph.nodes):
+        orders = [*orders, "bt", "tb"]  # of one feature
     found = [layout for order in orders if all((layout := Layout(graph, order)).widths)]
     if not found:
         raise Refusal(

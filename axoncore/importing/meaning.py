@@ -1,6 +1,6 @@
 """What a graph's outputs stand for: classes and their names, or an amount."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,8 @@ from .forms import Form
 from .graph import Graph
 
 TASKS = ("auto", "classification", "regression")
-# Another order of the classes casts doubt on the sorted one if it is this accurate, and this much
-# more so.
+# Another reading of the outputs casts doubt on the usual one if it is this accurate, and this
+# much more so.
 _CONVINCING, _BETTER = 0.7, 0.1
 
 
@@ -32,13 +32,17 @@ def task_in_file(graph: Graph, form: Form) -> str:
     return "classification" if len(form.bias) > 1 else "auto"
 
 
-def task_by_labels(form: Form, y: NDArray[Any] | None) -> str:
-    """For a single output."""
+def task_by_labels(form: Form, y: NDArray[Any] | None, amounts: Callable[[], Floats]) -> str:
+    """For a single output. `amounts` gives its values on the data."""
     labels = np.unique(y[known(y)]) if y is not None else np.empty(0)
     if is_probability(form):
         classes = len(labels) <= 2
     else:
         classes = len(labels) == 2 and labels.dtype.kind != "f"
+        if y is not None and not form.ending and labels.astype(str).tolist() == ["0", "1"]:
+            # It may have been fitted to the numbers 0 and 1, and so turn at a half.
+            values, ones = amounts()[known(y), 0], y[known(y)] == labels[1]
+            classes = not _fits_better(*(np.mean((values > at) == ones) for at in (0.5, 0)))
     if classes:
         what = "probability" if is_probability(form) else "logit"
         log.info("Two classes, from one %s; --task regression makes it an amount", what)
@@ -71,12 +75,16 @@ def name_classes(
         pairs = np.bincount(decisions[labelled] * count + places, minlength=count**2)
         table = pairs.reshape(count, count) / len(places)
         best = linear_sum_assignment(table, maximize=True)
-        if table[best].sum() < max(_CONVINCING, table.trace() + _BETTER):
+        if not _fits_better(table[best].sum(), table.trace()):
             log.info("Taking the outputs for %s, in order; --classes names them", listed(found))
             return tuple(found.tolist()), True
         doubt = f"The outputs fit the labels as {listed(found[best[1]])}, not in sorted order"
     log.warning("%s, so the classes are numbered from 0; name them with --classes.", doubt)
     return numbers, False
+
+
+def _fits_better(accuracy: float, usual: float) -> bool:
+    return bool(accuracy >= max(_CONVINCING, usual + _BETTER))
 
 
 def _typed(labels: Sequence[Any]) -> tuple[Any, ...]:
