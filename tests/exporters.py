@@ -1,4 +1,7 @@
-"""Files that PyTorch's two exporters write, against onnxruntime. `make exporters` runs these."""
+"""Files that PyTorch's two exporters write, against onnxruntime.
+
+`make exporters` runs these. With `pytest -s`, the trained networks print their figures.
+"""
 
 import numpy as np
 import pytest
@@ -135,12 +138,18 @@ def test_a_trained_network(export, vowels, kind):
         optimiser.step()
     path = export(module, False, (1, 20, 12), open_axes=(0, 1))
     model = axoncore.import_onnx(path, "japanese-vowels")
-    assert_agrees(model, vowels, np.array([oracle(path, [each])[0, -1] for each in vowels.x]))
+    runtime = session(path)
+    wanted = np.array([runtime.run(None, {"x": np.float32([s])})[0][0, -1] for s in vowels.x])
+    assert_agrees(model, vowels, wanted)
+    same = axoncore.predict(model, vowels).outputs.argmax(axis=1) == wanted.argmax(axis=1)
+    print(f"{kind}: bits {model.calibration.weight_bits}, {same.sum()} of {len(same)} agree")
     assert_verifies(model, vowels)
     assert model.training["accuracy"] > 0.8
     if kind == "LSTM":
         assert model.calibration.weight_bits == (8, 8)
-        assert axoncore.bench(model).cycles_per_step <= 600
+        cycles = axoncore.bench(model, streams=1).cycles_per_step
+        print(f"{cycles} cycles a step")
+        assert cycles <= 600
 
 
 @both_exporters

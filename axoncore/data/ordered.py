@@ -37,7 +37,8 @@ def read_in_order(
         return sum(len(_categories(table, name, asked.get(name))) or 1 for name in columns)
 
     spare = [name for name in free if name not in asked and named_as_id(name)]
-    if spare and width(free) - len(spare) == inputs:
+    # With no label in sight, that could be the column that takes an id's place.
+    if spare and schema.label and width(free) - len(spare) == inputs:
         log.warning("Taking %s for an id and no feature; --number keeps it.", listed(spare))
         free, ids = [name for name in free if name not in spare], ids + spare
     if width(free) != inputs:

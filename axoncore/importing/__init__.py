@@ -31,6 +31,8 @@ from .reading import Refusal, quoted, read_model
 from .softening import soften
 from .tracing import follow
 
+FEW_SAMPLES = 30
+
 
 def import_onnx(
     path: str | Path,
@@ -150,6 +152,8 @@ def _describe(layout: Layout, output: Vectors, data: Dataset, chosen: bool) -> N
         log.warning(
             "Taking the output %s, not %s; --result chooses.", *map(quoted, graph.outputs[:2])
         )
+    if len(data) < FEW_SAMPLES:
+        log.warning("The number formats rest on %s; give more data.", counted(len(data), "sample"))
     if np.ptp(output.steps):
         log.info("The graph answers at every step: predict gives the last, and a Stream each one")
     if layout.length and not graph.states and (data.inputs.lengths != layout.length).any():

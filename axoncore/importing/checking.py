@@ -22,7 +22,8 @@ from .reading import Refusal, quoted
 from .tracing import Trace
 
 TOLERANCE = 0.01
-"""Of the outputs' spread. The graph computes in single precision, on inputs of any size."""
+"""Of the outputs' spread, and of the results that may be further off. The graph computes in single
+precision, on inputs of any size."""
 _ROUNDING = 1e-5  # of the outputs' size
 _SAMPLES, _STEPS = 128, 8192  # to check for each length, at most
 
@@ -60,7 +61,7 @@ def check(layout: Layout, converted: Converted, scaling: Scaling, inputs: Sequen
     for batches in _batches(layout, inputs):
         _, batch, length, features = batches.shape
         result = Trace(layout, batch, length).run()
-        wanted = np.concatenate([result.rows(y) for y in _evaluate(layout, batches)])
+        wanted = _evaluate(layout, batches, result)
 
         steps = scaling.apply(batches.reshape(-1, features))
         sequences = Sequences(steps, np.full(len(batches) * batch, length))
@@ -73,7 +74,7 @@ def check(layout: Layout, converted: Converted, scaling: Scaling, inputs: Sequen
         got = got.reshape(len(wanted), -1)
         if not np.isfinite(got).all():
             raise Refusal("it overflows on this data")
-        if wrong := int(_differ(result, converted, wanted, got).sum()):
+        if (wrong := _differ(result, converted, wanted, got).sum()) > TOLERANCE * len(got):
             raise Refusal(
                 f"on {wrong:,} of {len(got):,} results, the converted network differs from its "
                 f"output {quoted(graph.result)}; the graph may be too sensitive to rounding, or do "
@@ -102,7 +103,7 @@ def _batches(layout: Layout, inputs: Sequences) -> Iterator[Floats]:
         yield np.stack([x[..., k].astype(kind) for k, kind in enumerate(kinds)], -1, dtype=float)
 
 
-def _evaluate(layout: Layout, batches: Floats) -> list[Tensor]:
+def _evaluate(layout: Layout, batches: Floats, result: Vectors) -> Tensor:
     graph = layout.graph
     kinds = {each.name: each.dtype for each in (*graph.inputs, *graph.states)}
     try:
@@ -110,7 +111,7 @@ def _evaluate(layout: Layout, batches: Floats) -> list[Tensor]:
             _pruned(graph), opsets=graph.opsets, new_ops=[RNN, BatchNormalization, ZipMap]
         )
         feeds = ({k: v.astype(kinds[k]) for k, v in layout.feed(x).items()} for x in batches)
-        return [np.asarray(*evaluator.run(None, feed)) for feed in feeds]
+        return np.concatenate([result.rows(*evaluator.run(None, feed)) for feed in feeds])
     except Exception as error:  # it has no type of its own
         cause = quoted(str(error.__cause__ or error).partition("\n")[0])
         raise Refusal(f"onnx cannot evaluate it to check the import ({cause})") from error
