@@ -15,6 +15,15 @@ from .pipeline import Port, add, delay, invert_if, register, stream_of, valid_af
 _FINER = f.VECTOR_FRACTION - f.TANH_FRACTION
 _QUOTIENT_STEPS = f.VECTOR_FRACTION + 1  # the last bit rounds
 
+BORROWED_MULTIPLIER = wiring.Signature(
+    {
+        "magnitude": Out(f.TANH_FRACTION),
+        "sine": Out(signed(f.SINE_BITS)),
+        "product": In(signed(f.TANH_FRACTION + f.SINE_BITS)),
+    }
+)
+"""The `product` is exact, and comes `multiplier.LATENCY` cycles after its factors."""
+
 
 class Centroid(wiring.Component):
     """c = sum(|a| d) / (eps + sum(|a|)) over a layer of up to `neurons`; x leaves first, then y.
@@ -28,13 +37,15 @@ class Centroid(wiring.Component):
 
     i: Port
     o: Port
+    multiplier: Port
     latency = 26
 
     def __init__(self, *, neurons: int) -> None:
         self._mass_bits = f.TANH_FRACTION + address_bits(neurons)
         neuron = {"a": signed(f.TANH_BITS), "direction": f.DIRECTION_BITS, "last": 1}
         component = {"c": signed(f.CENTROID_BITS)}
-        super().__init__({"i": In(stream_of(neuron)), "o": Out(stream_of(component))})
+        streams = {"i": In(stream_of(neuron)), "o": Out(stream_of(component))}
+        super().__init__(streams | {"multiplier": Out(BORROWED_MULTIPLIER)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -58,9 +69,10 @@ class Centroid(wiring.Component):
         a = register(m, "a", neuron.a, when=~busy)
         magnitude = (invert_if(a[-1], a[:-1]) + a[-1])[: f.TANH_FRACTION]
         magnitude = register(m, "magnitude", magnitude, when=valid[2])
-        product = multiplier.multiply_add(
-            m, Cat(magnitude, Const(0)).as_signed(), sine.sine(m, angle)
-        )
+        m.d.comb += [
+            self.multiplier.magnitude.eq(magnitude),
+            self.multiplier.sine.eq(sine.sine(m, angle)),
+        ]
 
         # The two sums take turns at one adder; between neurons, x is in front.
         mass = Signal(self._mass_bits)
@@ -71,7 +83,7 @@ class Centroid(wiring.Component):
         finished = Signal()
         m.d.sync += rotate.eq(valid[to_product - 1] | valid[to_product] | turn)
         with m.If(rotate):
-            m.d.sync += [back.eq(front + product), front.eq(back)]
+            m.d.sync += [back.eq(front + self.multiplier.product), front.eq(back)]
         with m.If(valid[3]):
             m.d.sync += mass.eq(mass + magnitude)
         with m.If(finished):

@@ -22,7 +22,7 @@ def multiply_add(m: Module, a: Any, b: Any, addend: Any = None, count: int | Non
 
     Latency: 4 cycles. Throughput: one product a cycle.
     Format: `b` has 7 to 13 bits, `a` and `addend` any number. A `b` that does not fill its bits can
-    do with a smaller `count` of digits: 7 reach from -10,922 to 5,461.
+    do with a smaller `count` of digits: 6 reach from -2,730 to 1,365, and 7 from -10,922 to 5,461.
 
     `b` is recoded into radix-4 digits from -2 to 1. One LUT then makes a bit of a partial
     product, and the adder tree is half the size of a binary one. A negative digit inverts, and

@@ -56,7 +56,8 @@ class OutputStage(wiring.Component):
 
     Activations go to consecutive addresses. Each layer starts at an even one, and after a readout
     with `rewind` they start from zero. They bypass Split until the first reflecting row since the
-    engine was armed, so other networks do not pay for it.
+    engine was armed, so other networks do not pay for it. Until then, Split is the Polarizer's
+    multiplier.
 
     Latency: 13 cycles from a sum to its write, or 17 through Split.
     Throughput: a row a cycle, or as `Admission` allows.
@@ -146,6 +147,7 @@ class OutputStage(wiring.Component):
                 tap.rewind.eq(rows[stage].rewind),
             ]
 
+        splitting, borrowed = Signal(), polarizer.multiplier
         bias = polarizer.bias.shift_left(f.Z_FRACTION - f.BIAS_FRACTION)
         m.d.comb += [
             row_sum.i.valid.eq(taken),
@@ -172,8 +174,10 @@ class OutputStage(wiring.Component):
             polarizer.a.valid.eq(comes(_ACTIVATED, RowKind.POLARIZED)),
             polarizer.a.p.a.eq(activation.o.p.a),
             polarizer.a.p.last.eq(rows[_ACTIVATED].last),
-            split.i.p.a.eq(activation.o.p.a),
-            split.i.p.share.eq(reflector.share),
+            split.i.p.a.eq(Mux(splitting, activation.o.p.a, borrowed.magnitude)),
+            split.i.p.share.eq(Mux(splitting, reflector.share, borrowed.sine)),
+            split.i.p.rounds.eq(splitting),
+            borrowed.product.eq(split.o.p.product),
             split.i.p.echo.eq(reflector.echo),
             split.i.p.to_part.eq(reflector.to_part),
             reflector.new_echo.eq(split.o.p.rest),
@@ -200,13 +204,14 @@ class OutputStage(wiring.Component):
         clipped |= activation.o.p.clipped & _is(done, RowKind.REFLECTING_LINEAR)
         m.d.sync += self.saturated.eq(valid[_ACTIVATED] & done.live & clipped)
 
-        self._finish(m, valid, rows, activation.o.p.a, split.o.p.part)
+        self._finish(m, valid, rows, splitting, activation.o.p.a, split.o.p.part)
         return m
 
-    def _finish(self, m: Module, valid: Port, rows: list[Port], a: Port, part: Port) -> None:
-        """Retire each row, and write `a` or, some cycles later, `part`."""
+    def _finish(
+        self, m: Module, valid: Port, rows: list[Port], splitting: Port, a: Port, part: Port
+    ) -> None:
+        """Retire each row, and write `a` or, once `splitting`, the `part` some cycles later."""
         armed, fork = self.host.write[Region.STATUS], _ACTIVATED - _RETIRE_EARLY - 1
-        splitting = Signal()
         with m.If(armed):
             m.d.sync += splitting.eq(0)
         with m.Elif(valid[fork - 1] & _is(rows[fork - 1], *_REFLECTING)):

@@ -10,7 +10,7 @@ from axoncore.model import formats as f
 from axoncore.model.program import NEURON, SLOT_WORDS, Region, SlotWord, slot_settings
 from axoncore.model.spec import EngineSpec
 
-from .centroid import Centroid
+from .centroid import BORROWED_MULTIPLIER, Centroid
 from .decay import Decay
 from .gain import Gain
 from .memories import HOST_BUS, unit_select
@@ -41,6 +41,7 @@ class Polarizer(wiring.Component):
     before: Port
     after: Port
     slots: Port
+    multiplier: Port
     next: Port
     answering: Port
     gain: Port
@@ -59,6 +60,7 @@ class Polarizer(wiring.Component):
                 "before": Out(neuron_port(spec)),
                 "after": Out(neuron_port(spec)),
                 "slots": Out(scratch_port(spec)).array(2),
+                "multiplier": Out(BORROWED_MULTIPLIER),
                 "next": In(1),
                 "answering": Out(1),
                 "gain": Out(signed(f.GAIN_BITS)),
@@ -74,6 +76,7 @@ class Polarizer(wiring.Component):
         m.submodules.centroid = centroid = Centroid(neurons=spec.polarized_neurons)
         m.submodules.decay = decay = Decay()
         m.submodules.normalize = normalize = Normalize()
+        wiring.connect(m, centroid.multiplier, wiring.flipped(self.multiplier))
 
         gain_neuron, centroid_neuron = self.before.address, self.after.address
         layout: Port = data.StructLayout(dict(NEURON))

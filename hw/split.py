@@ -11,12 +11,12 @@ from .pipeline import Pipeline, Port, delay, register
 
 _VALUE = signed(f.VALUE_BITS)
 GAIN = signed(f.GAIN_BITS + 1)
-SHARE = f.SHARE_BITS + f.SHARE_TO_GAIN
+SHARE = signed(f.SHARE_BITS + f.SHARE_TO_GAIN + 1)
 BIAS = signed(f.BIAS_BITS + f.Z_FRACTION - f.BIAS_FRACTION)
 
 
-def _rounding(addend: Any, fraction: int) -> Any:
-    return Cat(Const(1 << fraction - 1, fraction), addend).as_signed()
+def _rounding(addend: Any, rounds: Any = 1) -> Any:
+    return Cat(Const(0, f.SINE_FRACTION - 1), rounds, addend).as_signed()
 
 
 def _rest(m: Module, signal: Any, addend: Any, part: Any) -> Port:
@@ -44,7 +44,7 @@ class Modulate(Pipeline):
 
     def stages(self, m: Module, valid: Port) -> None:
         z, gain, bias = self.i.p.z, self.i.p.gain, self.i.p.bias
-        product = multiplier.multiply_add(m, z, gain, _rounding(bias, f.SINE_FRACTION), count=7)
+        product = multiplier.multiply_add(m, z, gain, _rounding(bias), count=7)
         m.d.comb += [
             self.o.p.value.eq(product.shift_right(f.SINE_FRACTION)),
             self.o.p.rest.eq(_rest(m, z, bias, self.o.p.value)),
@@ -54,25 +54,28 @@ class Modulate(Pipeline):
 class Split(Pipeline):
     """The part a * share and the rest a - a * share, with `echo` added to one of them.
 
+    Without `rounds` and `to_part` it is a plain multiplier: `product` is a * share exactly.
+
     Latency: 4 cycles; the rest's subtraction follows the last register.
     Throughput: a value a cycle.
-    Format: the share is Q1.10, from 0 to 1. The others have 16 bits and any one binary point. The
-    part is rounded, and part + rest is a + echo exactly, modulo 2**16.
+    Format: the share is Q1.10, above -1 and up to 1. The others have 16 bits and any one binary
+    point. The part is rounded, and part + rest is a + echo exactly, modulo 2**16.
     """
 
     latency = multiplier.LATENCY
 
     def __init__(self) -> None:
         super().__init__(
-            {"a": _VALUE, "share": SHARE, "echo": _VALUE, "to_part": 1},
-            {"part": _VALUE, "rest": _VALUE},
+            {"a": _VALUE, "share": SHARE, "echo": _VALUE, "to_part": 1, "rounds": 1},
+            {"part": _VALUE, "rest": _VALUE, "product": signed(f.VALUE_BITS + f.SINE_FRACTION)},
         )
 
     def stages(self, m: Module, valid: Port) -> None:
         a, share, echo = self.i.p.a, self.i.p.share, self.i.p.echo
-        addend = _rounding(Mux(self.i.p.to_part, echo, 0), f.SINE_FRACTION)
-        product = multiplier.multiply_add(m, a, share, addend)
+        addend = _rounding(Mux(self.i.p.to_part, echo, 0), self.i.p.rounds)
+        product = multiplier.multiply_add(m, a, share, addend, count=6)
         m.d.comb += [
+            self.o.p.product.eq(product),
             self.o.p.part.eq(product.shift_right(f.SINE_FRACTION)),
             self.o.p.rest.eq(_rest(m, a, echo, self.o.p.part)),
         ]

@@ -1,6 +1,10 @@
 import numpy as np
+from amaranth import Module
+from amaranth.lib import wiring
 
+from axoncore.hw import multiplier
 from axoncore.hw.centroid import Centroid
+from axoncore.hw.pipeline import delay
 from axoncore.model import arithmetic as arith
 from axoncore.model import formats as f
 from axoncore.model.random_graph import extreme_integers
@@ -8,6 +12,22 @@ from axoncore.model.random_graph import extreme_integers
 from .items import items
 
 LARGEST = 2**f.TANH_FRACTION - 1
+
+
+class WithMultiplier(wiring.Component):
+    def __init__(self, centroid):
+        self._centroid = centroid
+        super().__init__({name: centroid.signature.members[name] for name in "io"})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.centroid = centroid = self._centroid
+        wiring.connect(m, wiring.flipped(self.i), centroid.i)
+        wiring.connect(m, centroid.o, wiring.flipped(self.o))
+        port = centroid.multiplier
+        product = delay(m, "product", port.magnitude * port.sine, multiplier.LATENCY)
+        m.d.comb += port.product.eq(product)
+        return m
 
 
 def test_centroid(check, rng):
@@ -26,7 +46,7 @@ def test_centroid(check, rng):
         neurons += items(a=a, direction=direction, last=np.arange(len(a)) == len(a) - 1)
         wanted += items(c=arith.centroid(a, direction))
 
-    timing = check(Centroid(neurons=256), neurons, wanted, starts=starts)
+    timing = check(WithMultiplier(Centroid(neurons=256)), neurons, wanted, starts=starts)
 
     assert timing.inputs[:5] == [0, 2, 4, 6, 8]
     assert timing.outputs[:2] == [8 + Centroid.latency, 8 + Centroid.latency + 17]

@@ -25,8 +25,11 @@ def test_split_conserves_its_signal(check, rng):
     a[750:] = near_ties(rng, a[750:], share[750:], f.SINE_FRACTION)
     part = arith.modulate(a, share) + echo * to_part
     part, rest = arith.signed(np.stack([part, a + echo - part]), f.VALUE_BITS)
-    inputs = items(a=a, share=share, echo=echo, to_part=to_part)
-    assert_pipeline_timing(Split, check(Split(), inputs, items(part=part, rest=rest)))
+    inputs = items(a=a, share=share, echo=echo, to_part=to_part, rounds=np.ones_like(a))
+    sine = extreme_integers(rng, 1 - 2**f.SINE_FRACTION, 2**f.SINE_FRACTION - 1, 500)
+    inputs += items(a=a[:500], share=sine, echo=echo[:500])
+    wanted = items(part=part, rest=rest) + items(product=a[:500] * sine)
+    assert_pipeline_timing(Split, check(Split(), inputs, wanted))
 
 
 def test_sigmoid_gives_t_and_r_of_every_beta(check, rng):
