@@ -11,7 +11,7 @@ from .errors import GatewareError
 from .program import Fields, Region, pack, unpack
 from .spec import Cells, EngineSpec, address_bits
 
-VERSION = 2
+VERSION = 3
 
 HEADER: Fields = {"command": 4, "option": 4, "address": 24, "count": 16}
 HEADER_BYTES = sum(HEADER.values()) // 8

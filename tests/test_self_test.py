@@ -52,7 +52,7 @@ def test_networks_are_found_for_any_sizes(rng):
         (Region.VALUES, 255, 15, "values"),
         (Region.SLOTS, 63, 7, "slots"),
         (Region.WEIGHTS, 2047, 0, "weights"),
-        (Region.OFFSETS, 127, 15, "offsets"),
+        (Region.OFFSETS, 127, 7, "offsets"),
         (Region.PAIRS, 123, 8, "paired weights"),
         (Region.ROWS, 60, 0, "rows"),
         (Region.NEURONS, 62, 3, "neurons"),

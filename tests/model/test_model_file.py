@@ -64,7 +64,7 @@ def test_damage_anywhere_is_refused(small_model_file, tmp_path, rng):
     variants = [whole[:size] for size in (0, 7, 100, len(whole) - 1)] + [whole + b"\0", b"a,b\n1,2"]
     for at in [*range(0, 2500, 7), *rng.integers(0, len(whole), 100)]:
         variants.append(whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :])
-    variants.append(whole.replace(b'"version":"2"', b'"version":"0"'))
+    variants.append(whole.replace(b'"version":"3"', b'"version":"0"'))
     for variant in variants:
         path.write_bytes(variant)
         with pytest.raises(ModelFileError, match=r"is damaged|format version"):
@@ -73,8 +73,8 @@ def test_damage_anywhere_is_refused(small_model_file, tmp_path, rng):
 
 def test_a_newer_format_says_to_upgrade(small_model_file, tmp_path):
     path = tmp_path / "newer.axon"
-    path.write_bytes(small_model_file.read_bytes().replace(b'"version":"2"', b'"version":"3"'))
-    with pytest.raises(ModelFileError, match=r"format version 3.*upgrade"):
+    path.write_bytes(small_model_file.read_bytes().replace(b'"version":"3"', b'"version":"4"'))
+    with pytest.raises(ModelFileError, match=r"format version 4.*upgrade"):
         axoncore.load(path)
 
 
