@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from .demonstration import demo as demo
     from .diagnosis import doctor as doctor
     from .diagnosis import list_boards as list_boards
+    from .estimators import Classifier as Classifier
+    from .estimators import Regressor as Regressor
     from .flashing import flash as flash
     from .inspection import inspect as inspect
     from .model.errors import AxoncoreError as AxoncoreError
     from .model.model import Model as Model
     from .model.model_file import load as load
     from .plots import plot_benchmark as plot_benchmark
+    from .plots import plot_inspection as plot_inspection
     from .plots import plot_paths as plot_paths
     from .prediction import predict as predict
     from .sim.emulator import Emulator as Emulator
@@ -31,9 +34,11 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "AxoncoreError": "model.errors",
+    "Classifier": "estimators",
     "Dataset": "data",
     "Emulator": "sim.emulator",
     "Model": "model.model",
+    "Regressor": "estimators",
     "State": "stream",
     "Stream": "stream",
     "bench": "benchmark",
@@ -47,6 +52,7 @@ _HOMES = {
     "load": "model.model_file",
     "load_data": "data",
     "plot_benchmark": "plots",
+    "plot_inspection": "plots",
     "plot_paths": "plots",
     "predict": "prediction",
     "study": "studies",

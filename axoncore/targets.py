@@ -79,6 +79,13 @@ class Target:
             yield link
 
 
+def check_target(on: str | Path, board: BoardLike, streams: int) -> None:
+    """Refuse what is wrong whatever the model, and connect to nothing."""
+    check_streams(find_board(board).spec, streams)
+    if str(on).lower() not in _SOFTWARE:
+        Target(on, board)
+
+
 def data_for(
     model: Model, data: Any, labelled: bool = False, progress: Progress = silent, **columns: Any
 ) -> Dataset:

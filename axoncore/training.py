@@ -42,11 +42,15 @@ def train(
 def train_with(
     settings: Settings, data: Any, test: Any, progress: Progress, **columns: Any
 ) -> Model:
+    splits = training_splits(data, test, settings.task, settings.seed, progress, **columns)
+    return train_on(settings, *splits, progress)
+
+
+def train_on(
+    settings: Settings, training: Dataset, held_out: Dataset | None, progress: Progress
+) -> Model:
     if settings.polarized:
         polarization_constants(settings.eta, settings.mu)  # refuse now, not after training
-    training, held_out = training_splits(
-        data, test, settings.task, settings.seed, progress, **columns
-    )
     labels, targets, target = targets_of(training, say_why=settings.task == "auto")
     settings = settings_for(settings, training)
     scaling = scaling_of(training)
@@ -73,9 +77,9 @@ def train_with(
         "settings": msgspec.json.decode(msgspec.json.encode(settings)),
         "task": model.task,
         "samples": len(training),
-        "test_samples": len(held_out),
+        "test_samples": len(held_out or ()),
         **training.notes,
-        **asdict(_held_out_scores(model, held_out, progress) if len(held_out) else Scores()),
+        **asdict(_held_out_scores(model, held_out, progress) if held_out else Scores()),
     }
     return replace(model, training=record)
 
