@@ -67,10 +67,13 @@ class Batcher:
         )
 
 
-def side_by_side(*arrays: Array) -> Array:
-    """One field of several seeds' batches, with a new second axis. Zeros even out the steps."""
+def side_by_side(*arrays: Array, batches: int) -> Array:
+    """One field of several seeds' batches, with a new second axis.
+
+    Zeros even out the steps, and fill it up to the number of `batches`.
+    """
     shape = max(array.shape for array in arrays)
-    stacked = np.zeros((shape[0], len(arrays), *shape[1:]), arrays[0].dtype)
+    stacked = np.zeros((batches, len(arrays), *shape[1:]), arrays[0].dtype)
     for index, array in enumerate(arrays):
-        stacked[:, index, : array.shape[1]] = array
+        stacked[: len(array), index, : array.shape[1]] = array
     return stacked

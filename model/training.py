@@ -1,7 +1,7 @@
 """Train float networks through time, with JAX: one seed, or many in one compiled program."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -40,6 +40,24 @@ _EXACT_BETAS_FROM = 0.7
 # The first bounds the memory, and the second the time between reports of progress.
 _CALL_VALUES = 1 << 19
 _CALL_WORK = 1 << 28
+_CALL_BATCHES = 256  # every call has room for as many, however short the training is
+_KEPT_LEARNERS = 16  # each holds megabytes of compiled code
+# The settings that a learner never reads, so that they make no new one.
+_UNCOMPILED = {"seed", "epochs", "batch", "initial_weights", "weight_bits"}
+_UNCOMPILED |= {"learning_rate", "weight_decay"}
+
+_Shapes = tuple[tuple[tuple[str, tuple[int, ...]], ...], ...]
+"""The name and shape of each array of each part of some `Parameters`."""
+
+
+class _Plan(NamedTuple):
+    """What differs between folds, or along a search, and needs no compiling."""
+
+    samples: int
+    pace: float
+    """One update's share of training."""
+    learning_rate: float
+    weight_decay: float
 
 
 class _State(NamedTuple):
@@ -88,16 +106,18 @@ def _fit_together(
         firsts.append(initial_parameters(rng, settings, each.inputs.features, outputs))
         batchers.append(Batcher(rng, settings, each))
     total = int(settings.epochs) * batchers[0].per_epoch
-    learner = _Learner(settings, firsts[0], len(inputs[0]), max(total, 1))
+    plan = _Plan(len(inputs[0]), 1 / max(total, 1), settings.learning_rate, settings.weight_decay)
+    learner = _learner_for(settings, firsts[0])
 
     state = jax.tree.map(lambda *arrays: np.stack(arrays), *map(learner.start, firsts))
-    at_once = min(_batches_per_call(inputs, batchers[0].size, state.vector.size), learner.updates)
-    run = jax.jit(learner.run)
+    at_once = _batches_per_call(inputs, batchers[0].size, state.vector.size)
     for done in range(0, total, at_once):
-        batches = jax.tree.map(side_by_side, *(batcher.take(at_once) for batcher in batchers))
+        count = min(at_once, total - done)
+        taken = (batcher.take(count) for batcher in batchers)
+        batches = jax.tree.map(partial(side_by_side, batches=at_once), *taken)
         jax.block_until_ready(state)  # the last call ran while these batches were made
         progress("Training", done, total)
-        state = run(state, batches, done, min(done + at_once, total))
+        state = learner.run(plan, state, batches, done, done + count)
     vectors = np.asarray(state.vector, np.float64)
     progress("Training", 1, 1)
 
@@ -117,59 +137,67 @@ def _batches_per_call(inputs: list[Sequences], batch: int, parameters: int) -> i
     if any(each.lengths.min() < longest for each in inputs):
         return 1  # so that a long sequence pads no batch but its own
     values = sum(each.features for each in inputs)
-    return max(min(_CALL_VALUES // values, _CALL_WORK // parameters) // (batch * longest), 1)
+    steps = min(_CALL_VALUES // values, _CALL_WORK // parameters)
+    return min(max(steps // (batch * longest), 1), _CALL_BATCHES)
+
+
+def _learner_for(settings: Settings, like: Parameters) -> "_Learner":
+    """The one that an earlier fit compiled, if it can serve."""
+    defaults = {name: getattr(Settings(), name) for name in _UNCOMPILED}
+    shapes = tuple(tuple((name, a.shape) for name, a in part.items()) for part in like)
+    return _kept_learner(msgspec.structs.replace(settings, **defaults), shapes)
 
 
 class _Learner:
-    """The updates of networks in the shape of `like`."""
+    """The updates of networks of one shape."""
 
-    def __init__(self, settings: Settings, like: Parameters, samples: int, updates: int) -> None:
-        self.settings, self.like, self.samples, self.updates = settings, like, samples, updates
-        self.decays = _flat(
-            [{k: np.full_like(a, k.endswith("weights")) for k, a in part.items()} for part in like]
-        )
-        self.on_engine = _flat(
-            [{k: is_on_engine(k, a.shape) for k, a in part.items()} for part in like]
-        )
-        rate, decay = settings.learning_rate, settings.weight_decay
-        if settings.optimiser == "sgd":
-            self.optimiser = optax.chain(optax.add_decayed_weights(decay), optax.sgd(rate))
-        else:
-            adamw = optax.adamw(optax.cosine_decay_schedule(rate, updates), weight_decay=decay)
-            self.optimiser = optax.chain(optax.clip_by_global_norm(_GRADIENT_NORM), adamw)
+    def __init__(self, settings: Settings, shapes: _Shapes) -> None:
+        def arrays(make: Callable[[str, tuple[int, ...]], Array]) -> Parameters:
+            return [{name: make(name, shape) for name, shape in part} for part in shapes]
+
+        self.settings = settings
+        self.like = arrays(lambda name, shape: np.full(shape, name.endswith("weights"), np.float32))
+        self.decays, self.on_engine = _flat(self.like), _flat(arrays(is_on_engine))
+        self.optimiser = optax.identity()
+        if settings.optimiser == "adamw":
+            clip = optax.clip_by_global_norm(_GRADIENT_NORM)
+            self.optimiser = optax.chain(clip, optax.scale_by_adam())
+        # Both optimisers start from zeros, which need no compiling.
+        moments = jax.eval_shape(self.optimiser.init, self.decays)
+        self._moments = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), moments)
+        self.run = jax.jit(self._run)
 
     def start(self, parameters: Parameters) -> _State:
-        vector = _flat(parameters)
-        # Both optimisers start from zeros, which need no compiling.
-        shapes = jax.eval_shape(self.optimiser.init, vector)
-        moments = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), shapes)
-        return _State(vector, moments, np.float32(0))
+        return _State(_flat(parameters), self._moments, np.float32(0))
 
-    def run(self, state: _State, batches: Batches, first: int, end: int) -> _State:
+    def _run(self, plan: _Plan, state: _State, batches: Batches, first: int, end: int) -> _State:
         """The updates from `first` up to `end`, of all seeds."""
 
         def body(index: Array, state: _State) -> _State:
             batch = jax.tree.map(lambda array: array[index - first], batches)
-            return jax.vmap(partial(self._update, index / self.updates))(state, batch)
+            return jax.vmap(partial(self._update, plan, index))(state, batch)
 
         return jax.lax.fori_loop(first, end, body, state)
 
-    def _update(self, elapsed: Array, state: _State, batch: Batches) -> _State:
+    def _update(self, plan: _Plan, index: Array, state: _State, batch: Batches) -> _State:
         """Of one seed, on one batch."""
-        vector, moments, noise = state
+        (vector, moments, noise), elapsed = state, index * plan.pace
         x = batch.x if batch.noise is None else batch.x + noise * batch.noise
         derive = jax.value_and_grad(self._loss, has_aux=True)
         (loss, outputs), gradient = derive(_shaped(vector, self.like), batch._replace(x=x))
         decaying = self.decays * vector
         if self.settings.task == "regression":
-            decaying *= jnp.clip(_DECAY_SAMPLES / self.samples * loss * elapsed, *_DECAY_FACTORS)
+            decaying *= jnp.clip(_DECAY_SAMPLES / plan.samples * loss * elapsed, *_DECAY_FACTORS)
         elif not self.settings.recurrent:
             decaying *= 1 + _DECAY_PER_NOISE * noise
         if batch.noise is not None:
             error = jnp.mean((outputs.argmax(axis=1) != batch.y) * batch.rarity)
             noise = jnp.clip(noise + _NOISE_RATE * (_NOISY_ERROR - error), 0, self.settings.noise)
-        change, moments = self.optimiser.update(ravel_pytree(gradient)[0], moments, decaying)
-        vector += change
+        slope, moments = self.optimiser.update(ravel_pytree(gradient)[0], moments)
+        rate = plan.learning_rate
+        if self.settings.optimiser == "adamw":
+            rate *= (1 + jnp.cos(jnp.pi * plan.pace * index)) / 2
+        vector -= rate * (slope + plan.weight_decay * decaying)
         if self.settings.task == "regression" and self.on_engine.any():
             rounding = self.on_engine & (elapsed >= _EXACT_BETAS_FROM)
             vector = jnp.where(rounding, exact_beta(jnp, vector), vector)
@@ -184,6 +212,9 @@ class _Learner:
             return jnp.mean((outputs - y) ** 2), outputs
         wanted = optax.smooth_labels(jax.nn.one_hot(y, outputs.shape[1]), self.settings.smoothing)
         return optax.softmax_cross_entropy(outputs, wanted).mean(), outputs
+
+
+_kept_learner = lru_cache(_KEPT_LEARNERS)(_Learner)
 
 
 def _flat(parameters: Parameters) -> Array:
