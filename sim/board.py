@@ -2,6 +2,7 @@
 
 import struct
 import subprocess
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -19,10 +20,12 @@ _REQUEST = struct.Struct("=IIII")
 _ANSWER = struct.Struct("=II")
 _POWER_ON_S = 50e-6
 
+_fingerprint = cache(fingerprint)  # it takes seconds, and a process imports the RTL once
+
 
 def build_simulator(board: Board, *, netlist: bool = False, tracing: bool = False) -> Path:
     """The simulator of the RTL as it is now: its key is the elaborated design."""
-    verilator, design = find_verilator(), fingerprint(board)
+    verilator, design = find_verilator(), _fingerprint(board)
     harness = files(__package__).joinpath("harness.cpp").read_text()
     pins = {"CLOCK_PIN": design.oscillator, "RX_PIN": "uart_0__rx__io", "TX_PIN": "uart_0__tx__io"}
     # Verilator spells a double underscore in a name as ___05F.

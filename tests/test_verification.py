@@ -10,6 +10,7 @@ from axoncore.device import Device
 from axoncore.model import arithmetic
 from axoncore.model import formats as f
 from axoncore.model.errors import MismatchError
+from axoncore.sim import board as simulation
 from axoncore.targets import Target
 
 from .model.networks import model_of, random_inputs, random_layer
@@ -74,6 +75,7 @@ def test_edited_rtl_is_rebuilt_and_fails(cli, small_model, small_model_file, mon
     assert json.loads(cli(*command).stdout)["mismatches"] == 0
     # The golden model made its own copy on import, so only the RTL's table changes.
     monkeypatch.setattr(f, "TANH_TABLE", f.TANH_TABLE ^ 1)
+    monkeypatch.setattr(simulation, "_fingerprint", simulation.fingerprint)  # as a new process has
     report = json.loads(cli(*command, status=1).stdout)
     assert report["mismatches"] == 3
     assert report["first_difference"]["what"].startswith("output")
