@@ -24,6 +24,7 @@ class Golden:
 
     def __init__(self, graph: Graph, progress: Progress = silent) -> None:
         self.graph, self._progress = graph, progress
+        self.batch_size = max(1, _BATCH_VALUES // max(graph.widths))
         self.saturated = np.zeros(len(graph.hidden), np.int64)
         """For each hidden operation, the clipped values that may have changed a result."""
         self._weights = [op.weights.astype(np.float64) for op in graph.operations]
@@ -47,7 +48,7 @@ class Golden:
         if not self.graph.stateful:
             sequences = Sequences.table(sequences.values)
         done = 0
-        for batch in sequences.batches(max(1, _BATCH_VALUES // max(self.graph.widths))):
+        for batch in sequences.batches(self.batch_size):
             state = None
             for rows in batch:
                 running = len(rows)

@@ -27,10 +27,12 @@ class Reference:
             outputs[rows] = result
         return outputs if every_step else sequences.pool(outputs, mean=False)
 
-    def trace(self, sequences: Sequences) -> Iterator[tuple[Ints, Floats, list[LayerState]]]:
+    def trace(
+        self, sequences: Sequences, size: int = _BATCH
+    ) -> Iterator[tuple[Ints, Floats, list[LayerState]]]:
         done = 0
-        for batch in sequences.batches(_BATCH):
-            state = [initial_state(np, layer, _BATCH) for layer in self.network.layers]
+        for batch in sequences.batches(size):
+            state = [initial_state(np, layer, size) for layer in self.network.layers]
             for rows in batch:
                 state = [LayerState(*(part[: len(rows)] for part in layer)) for layer in state]
                 outputs, state = step(np, self.network, state, sequences.values[rows])
