@@ -292,14 +292,31 @@ def study(name: str, output: Path, as_json: bool, columns: dict[str, Any], **opt
 @main.command()
 @click.argument("model_file", metavar="MODEL", type=_PATH)
 @click.argument("data", required=False)
+@click.option("--data", "named_data", metavar="DATA", help="The same as the argument DATA.")
+@click.option("--plot", type=_PATH, help="Draw ranges and errors into this .png, .svg or .pdf.")
 @_columns
 @_json
-def inspect(model_file: Path, data: str | None, as_json: bool, columns: dict[str, Any]) -> None:
-    """Show formats, ranges, saturation and the fit on each board."""
-    from .targets import data_for
+def inspect(
+    model_file: Path,
+    data: str | None,
+    named_data: str | None,
+    plot: Path | None,
+    as_json: bool,
+    columns: dict[str, Any],
+) -> None:
+    """Show formats, the fit on each board and, on DATA, each layer's range and error."""
+    if data is not None and named_data is not None:
+        raise SettingsError("Give DATA once: as an argument, or with --data.")
+    data = named_data if data is None else data
+    if plot:
+        from .plots import check_inspection_plot
 
+        check_inspection_plot(plot, has_data=data is not None)
     model = axoncore.load(model_file)
-    result = axoncore.inspect(model, data and data_for(model, data, **columns))
+    with console.progress() as progress:
+        result = axoncore.inspect(model, data, progress=progress, **columns)
+    if plot:
+        axoncore.plot_inspection(result, plot)
     if as_json:
         console.show(result, {}, as_json)
     else:

@@ -8,10 +8,11 @@ import numpy as np
 from .boards.board import built_in_boards
 from .model import formats as f
 from .model.compiler import layer_name
-from .model.errors import FitError
-from .model.golden import Golden
+from .model.errors import FitError, SettingsError
 from .model.layout import lay_out
 from .model.model import Model
+from .model.precision import LARGEST, Precision, measure
+from .model.progress import Progress, silent
 from .targets import data_for
 
 
@@ -48,35 +49,35 @@ class Inspection:
     clipped_inputs: int | None
     clipped_by_feature: list[int] | None
     layers: list[LayerReport]
+    precision: list[Precision] | None
+    """On the data, from the inputs to the readout. An LSTM's cells come before its result."""
     boards: dict[str, Fit]
     training: dict[str, Any]
 
 
-def inspect(model: Model, data: Any = None) -> Inspection:
-    """Formats, ranges and fit. With `data`, also what saturates on it, layer by layer."""
-    network, compiled = model.network, model.compiled
-    graph = compiled.graph
-    clipped = None
-    starts = [0, *(end + 1 for end in compiled.layer_ends)]
-    saturated: list[int | None] = [None] * len(starts)
+def inspect(
+    model: Model, data: Any = None, *, progress: Progress = silent, **columns: Any
+) -> Inspection:
+    """Formats, ranges and fit. With `data`, also each layer's range and error on it."""
+    network, compiled, measured = model.network, model.compiled, None
     if data is not None:
-        golden = Golden(graph)
-        inputs, clipped = model.quantise(data_for(model, data).inputs)
-        golden.run(inputs, every_step=False)
-        # The readout's sum is sized for the worst case.
-        saturated = np.add.reduceat(np.append(golden.saturated, 0), starts).tolist()
+        inputs = data_for(model, data, False, progress, **columns).inputs
+        measured = measure(network, compiled, inputs, model.scaling.apply, progress)
+    elif columns:
+        raise SettingsError(f"--{next(iter(columns))} describes data; give DATA, or leave it out.")
 
     kinds, largest = [], []
     for layer in network.layers:
         recurrent = layer.recurrent_weights is not None
         kind = "polarized " * layer.polarized + "recurrent " * recurrent + layer.activation
-        kinds.append(str(layer.reflectron or kind))
+        kinds.append(str(layer.reflectron or layer.gated or kind))
         weights = np.hstack([layer.weights, *[layer.recurrent_weights] * recurrent])
         largest.append(np.abs(weights).max())
     kinds.append(f"linear, {network.readout} state" if model.sequential else "linear")
     largest.append(np.abs(network.readout_weights).max())
     steps = [*(float(np.max(step)) for step in compiled.layer_steps), compiled.output_step]
-    operations = [graph.operations[end] for end in (*compiled.layer_ends, -1)]
+    operations = [compiled.graph.operations[end] for end in (*compiled.layer_ends, -1)]
+    bits = [f.VALUE_BITS] * len(network.layers) + [f.SUM_BITS]
     peaks = [*model.calibration.layer_peaks, None]
     layers = [
         LayerReport(
@@ -86,11 +87,11 @@ def inspect(model: Model, data: Any = None) -> Inspection:
             neurons=op.neurons,
             weight_bits=model.calibration.weight_bits[index],
             largest_weight=float(largest[index]),
-            result_bits=f.VALUE_BITS if op.activation else f.SUM_BITS,
+            result_bits=bits[index],
             result_step=steps[index],
-            result_limit=steps[index] * (f.VALUE_MAX if op.activation else 2 ** (f.SUM_BITS - 1)),
+            result_limit=steps[index] * LARGEST[bits[index]],
             calibrated_peak=peaks[index],
-            saturations=saturated[index],
+            saturations=measured.layers[index].saturations if measured else None,
         )
         for index, op in enumerate(operations)
     ]
@@ -103,9 +104,10 @@ def inspect(model: Model, data: Any = None) -> Inspection:
         labels=model.labels,
         readout=network.readout,
         input_ranges=list(zip(low, high, strict=True)),
-        clipped_inputs=None if clipped is None else int(clipped.sum()),
-        clipped_by_feature=None if clipped is None else clipped.tolist(),
+        clipped_inputs=measured.inputs.saturations if measured else None,
+        clipped_by_feature=measured.clipped.tolist() if measured else None,
         layers=layers,
+        precision=measured.in_order if measured else None,
         boards=fit_on_boards(model),
         training=model.training,
     )

@@ -1,22 +1,27 @@
-"""Plots of a model at work, and of its speed."""
+"""Plots of a model at work, of its precision and of its speed."""
 
 import math
+import textwrap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from .benchmark import Benchmark
+from .inspection import Inspection
 from .model.errors import DataError, SettingsError
 from .model.golden import Golden
 from .model.model import Model
+from .model.precision import Precision
+from .reports import percent
 from .suite import Suite
 from .targets import data_for
 
 _MAX_PANELS = 36
 _MAX_PATHS = 100  # in each panel
+_MAX_EXCESS = 1e3  # times a limit; a longer bar would squeeze the others
 
 
 def plot_paths(model: Model, data: Any, path: str | Path) -> None:
@@ -64,6 +69,75 @@ def check_plot_path(path: str | Path) -> None:
         raise SettingsError(
             f"Cannot draw into '{path}'; name a .png, .svg or .pdf file in a folder that exists."
         )
+
+
+def check_inspection_plot(path: str | Path, has_data: bool) -> None:
+    check_plot_path(path)
+    if not has_data:
+        raise SettingsError("The plot shows ranges and errors on data; give inspect some DATA.")
+
+
+def plot_inspection(result: Inspection, path: str | Path) -> None:
+    """Draw each layer's range against its format, and its error against float."""
+    parts = result.precision or []
+    check_inspection_plot(path, has_data=bool(parts))
+    figure = Figure(figsize=(12, 2 + 0.6 * len(parts)), layout="constrained")
+    ranges, errors = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
+    _draw_ranges(ranges, parts)
+    _draw_errors(errors, parts)
+    names = {part.name: part.name for part in parts}
+    for layer in result.layers:
+        kind = textwrap.fill(f"{layer.neurons} {layer.kind}", 32)
+        names[layer.name] += f", {layer.weight_bits}-bit weights\n{kind}"
+    ranges.set_yticks(range(len(parts)), names.values(), fontsize=9)
+    ranges.set_ylim(len(parts) - 0.4, -0.6)
+    for axes in (ranges, errors):
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="x", alpha=0.3)
+        axes.set_axisbelow(True)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.suptitle("Where precision goes, from the inputs down to the readout", weight="bold")
+    figure.savefig(path, dpi=110)
+
+
+def _draw_ranges(axes: Any, parts: list[Precision]) -> None:
+    rows = np.arange(len(parts))
+    step, limit, peak = np.array([(part.step, part.limit, part.peak) for part in parts]).T
+    peak = np.clip(peak, step, _MAX_EXCESS * limit)
+    held = "what the format holds: one step up to its limit"
+    axes.barh(rows, limit - step, 0.7, step, color="0.87", edgecolor="0.55", label=held)
+    used = "what the data uses: up to its peak"
+    axes.barh(rows, np.minimum(peak, limit) - step, 0.36, step, color="C0", label=used)
+    if (over := peak > limit).any():
+        lost = "beyond the limit: clipped"
+        axes.barh(rows[over], (peak - limit)[over], 0.36, limit[over], color="C3", label=lost)
+    for row, part in enumerate(parts):
+        text = f"{part.bits_used} of {part.bits} bits"
+        text += f", {part.saturations:,} saturated" * bool(part.saturations)
+        text += f"\npeak {part.peak:.3g}, limit {part.limit:.3g}"
+        colour = "C3" if part.saturations or over[row] else "0.15"
+        place = axes.get_yaxis_transform()
+        axes.text(1.01, row, text, transform=place, va="center", fontsize=9, color=colour)
+    axes.set(
+        xscale="log",
+        xlim=(step.min() / 2, 2 * max(limit.max(), peak.max())),
+        xlabel="size of a value, on a log scale\n(inputs in standard deviations)",
+        title="Range against the fixed-point format",
+    )
+
+
+def _draw_errors(axes: Any, parts: list[Precision]) -> None:
+    shares = [part.relative_error for part in parts]
+    bars = axes.barh(range(len(parts)), shares, 0.36, color="C1")
+    axes.bar_label(bars, list(map(percent, shares)), padding=3, fontsize=9)
+    axes.set(
+        xlim=(0, 1.3 * max(shares) or 0.01),
+        xlabel="RMS error over RMS value\n(with what the rows above pass on)",
+        title="Error against float",
+    )
+    axes.locator_params(axis="x", nbins=4)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.tick_params(left=False)
 
 
 def plot_benchmark(result: Benchmark | Suite, path: str | Path) -> None:

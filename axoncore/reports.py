@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .flashing import Flashed
     from .inspection import Inspection
     from .model.model import Model
+    from .model.precision import Precision
     from .suite import Suite
     from .verification import Verification
 
@@ -36,7 +37,7 @@ def _shape(model: "Model") -> str:
 
 def training_rows(model: "Model") -> Rows:
     record = model.training
-    held_out = f" on {record['test_samples']:,} held out"
+    held_out = f" on {record['test_samples']:,} held out" if "test_samples" in record else ""
     scores = _score_rows(record, held_out) or {"Scores": "not measured: nothing was held out"}
     return {"Network": _shape(model)} | scores
 
@@ -209,6 +210,32 @@ def finding_rows(findings: "list[Finding]") -> Rows:
     return {each.subject: f"{'ok     ' if each.ok else 'PROBLEM'} {each.text}" for each in findings}
 
 
+def percent(share: float) -> str:
+    """To three digits, however small it is."""
+    return f"{100 * share:,.0f}%" if 1 <= share < 1e4 else f"{100 * share:.3g}%"
+
+
+def _show_precision(parts: "list[Precision]") -> None:
+    ranges = ["peak", "limit", "range used", "bits used"]
+    table(
+        ["on the data", *ranges, "RMS error", "largest error", "relative error", "saturated"],
+        [
+            [
+                part.name,
+                part.peak,
+                part.limit,
+                percent(part.range_used),
+                f"{part.bits_used} of {part.bits}",
+                part.rms_error,
+                part.largest_error,
+                percent(part.relative_error),
+                part.saturations,
+            ]
+            for part in parts
+        ],
+    )
+
+
 def show_inspection(model: "Model", result: "Inspection") -> None:
     labels = ", ".join(map(str, result.labels))
     rows = {"Network": _shape(model), "Target" if model.target else "Labels": labels}
@@ -217,7 +244,7 @@ def show_inspection(model: "Model", result: "Inspection") -> None:
             if (value := getattr(schema, role)) is not None:
                 rows[role.title()] = f"{value:g}" if role == "gap" else str(value)
     if result.clipped_inputs is None:
-        rows["Saturated"] = "give DATA to count what saturates on it"
+        rows["Saturated"] = "give DATA to see what saturates, and each layer's range and error"
     else:
         inner = sum(layer.saturations or 0 for layer in result.layers)
         rows["Saturated"] = _saturated(result.clipped_inputs, inner)
@@ -239,6 +266,8 @@ def show_inspection(model: "Model", result: "Inspection") -> None:
             for layer in result.layers
         ],
     )
+    if result.precision:
+        _show_precision(result.precision)
     clipped = result.clipped_by_feature
     names: Any = schema.inputs if schema else range(model.network.inputs)
     ranges = [

@@ -10,6 +10,7 @@ from .formats import Floats
 from .golden import Golden
 from .layout import lay_out
 from .network import Network
+from .precision import measure
 from .progress import Progress, log
 from .reference import Reference
 from .sequences import Sequences
@@ -127,19 +128,10 @@ def _misfit(network: Network, calibration: Calibration) -> FitError | None:
 
 def _worst_layer(network: Network, calibration: Calibration, inputs: Sequences) -> str:
     """The one that adds most to the relative error, over the longest few inputs."""
-    compiled = lower(network, calibration)
     inputs = inputs.take(np.argsort(-inputs.lengths)[: max(8, 1024 // inputs.longest)])
-    integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
-    steps = [*compiled.layer_steps, compiled.output_step]
-    starts = np.cumsum([0, *(layer.neurons for layer in network.layers)])
-    real, got = np.empty((2, len(inputs.values), starts[-1] + compiled.graph.outputs))
-    for rows, outputs, state in Reference(network).trace(inputs):
-        real[rows] = np.hstack([*(layer.a for layer in state), outputs])
-    for rows, sums, registers in Golden(compiled.graph).trace(integers):
-        results = [*(registers[end].a for end in compiled.layer_ends), sums]
-        got[rows] = np.hstack([a * step for a, step in zip(results, steps, strict=True)])
-    error, size = (np.add.reduceat(np.abs(x).sum(axis=0), starts) for x in (got - real, real))
-    return layer_name(network, int(np.diff(error / (size + 1e-300), prepend=0).argmax()))
+    layers = measure(network, lower(network, calibration), inputs).layers
+    added = np.diff([layer.relative_error for layer in layers], prepend=0)
+    return layer_name(network, int(added.argmax()))
 
 
 def changed_decisions(wanted: Floats, got: Floats) -> float:
