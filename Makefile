@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint bitstream boards netlists programmers figures soak mutate setup
+.PHONY: demo test lint estimators bitstream boards netlists programmers figures soak mutate setup
 
 demo: $(READY)
 	$(BIN)/axoncore demo
@@ -17,6 +17,10 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# All of scikit-learn's own checks. It skips one unless SciPy starts with this variable.
+estimators: $(READY)
+	SCIPY_ARRAY_API=1 $(BIN)/pytest tests/estimators.py
 
 # Builds the iCEBreaker's bitstream, and checks that it stays within its share of the chip.
 bitstream: $(READY)

@@ -1,4 +1,4 @@
-"""The trainable networks as scikit-learn estimators. See docs/api.md."""
+"""The trainable networks as scikit-learn estimators. See docs/scikit-learn.md."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -46,7 +46,7 @@ class _Estimator(BaseEstimator):
         hidden: int | Sequence[int] | None = None,
         activation: str | None = None,
         readout: str | None = None,
-        alpha: float | Sequence[float] | None = None,
+        strength: float | Sequence[float] | None = None,
         eta: float | None = None,
         mu: float | None = None,
         reflections: int | None = None,
@@ -65,7 +65,7 @@ class _Estimator(BaseEstimator):
         self.hidden = hidden
         self.activation = activation
         self.readout = readout
-        self.alpha = alpha
+        self.strength = strength
         self.eta = eta
         self.mu = mu
         self.reflections = reflections
@@ -111,27 +111,34 @@ class _Estimator(BaseEstimator):
             return from_arrays(validate_data(self, X, reset=reset), name="X")
         data = from_arrays(sequences, name="X")
         # Each sequence is a table of steps, and those that are DataFrames must agree in names.
-        for index, each in enumerate(sequences):
-            if not index or hasattr(each, "columns"):
-                validate_data(self, each, reset=reset and not index, skip_check_array=True)
+        first = sequences[0] if hasattr(sequences[0], "columns") else data.inputs[0]
+        validate_data(self, first, reset=reset, skip_check_array=True)
+        for each in sequences[1:] if isinstance(sequences, list) else ():
+            if hasattr(each, "columns"):
+                validate_data(self, each, reset=False, skip_check_array=True)
         return data
 
     def _train(self, data: Dataset) -> Model:
         check_target(self.on, self.board, self.streams)
-        changes = dict(self.settings or {}) | {
-            name: value
-            for name, value in self.get_params(deep=False).items()
-            if name in Settings.__struct_fields__ and value is not None
-        }
-        if isinstance(self.random_state, Integral):
-            changes["seed"] = self.random_state
-        elif self.random_state is not None:
-            changes["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
-        usual = "polarized" if data.sequential else "mlp"
-        net = usual if str(self.net).lower() == "auto" else self.net
+        net, changes = str(self.net), self._changes()
+        if net.lower() == "auto":
+            net = "polarized" if data.sequential else "mlp"
         if (task := make_settings(net, changes).task) not in ("auto", self._TASK):
             raise SettingsError(f"A {type(self).__name__} cannot have task={task}; leave it out.")
         return train_on(make_settings(net, changes | {"task": self._TASK}), data, None, silent)
+
+    def _changes(self) -> dict[str, Any]:
+        """The settings that differ from those of `net`."""
+        if not isinstance(self.settings, Mapping | None):
+            raise SettingsError(
+                f"settings cannot be {self.settings!r}; it takes a dict, such as {{'noise': 0}}."
+            )
+        # To scikit-learn, an estimator's alpha is its penalty on the weights.
+        given = self.get_params(deep=False) | {"alpha": self.strength, "seed": self.random_state}
+        if not isinstance(self.random_state, Integral | None):
+            given["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
+        named = {name: given.get(name) for name in Settings.__struct_fields__}
+        return dict(self.settings or {}) | {k: v for k, v in named.items() if v is not None}
 
     def _run(self, X: Any) -> Prediction:
         check_is_fitted(self)
@@ -146,7 +153,7 @@ class Classifier(ClassifierMixin, _Estimator):
 
     `net` is a preset or a TOML file; "auto" is `mlp` for a table and `polarized` for sequences.
     `hidden` to `weight_bits` are settings of docs/training.md, and `settings` holds any others.
-    `random_state` is the seed. Whatever is None stays as `net` has it.
+    `strength` is alpha, and `random_state` the seed. Whatever is None stays as `net` has it.
 
     `on`, `board` and `streams` are those of `axoncore.predict`, and may change after `fit`.
     The fitted `model_` is an `axoncore.Model`, whose outputs are in the order of `classes_`.
@@ -158,16 +165,16 @@ class Classifier(ClassifierMixin, _Estimator):
         """Train on all of X, and compile to fixed point."""
         data = self._labelled(X, y)
         labels: Any = data.y
-        if labels.dtype.kind == "f":
-            check_classification_targets(labels)
         try:
-            classes = np.unique(labels)
+            classes, indices = np.unique(labels, return_inverse=True)
         except TypeError as error:
             raise DataError("y has missing labels or several types; give all one type.") from error
-        numbers = labels.dtype.kind in "biuf"
-        model = self._train(replace(data, y=labels.astype(np.int64)) if numbers else data)
+        check_classification_targets(labels)
         # A model's labels are integers or text.
-        self.model_ = model if numbers else replace(model, labels=tuple(classes.astype(str).tolist()))
+        names = classes.astype(np.int64 if labels.dtype.kind in "biuf" else str)
+        if (names[1:] <= names[:-1]).any():
+            raise DataError(f"y's labels of type {labels.dtype} are too large; give them as text.")
+        self.model_ = self._train(replace(data, y=names[indices]))
         self.classes_ = classes
         return self
 
@@ -187,15 +194,6 @@ class Classifier(ClassifierMixin, _Estimator):
     def predict_log_proba(self, X: Any) -> Floats:
         return log_softmax(self._run(X).outputs, axis=1)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
-        check_is_fitted(self)
-        if self.classes_.dtype.kind not in "OS":
-            return super().score(X, y, sample_weight)
-        # scikit-learn's metrics refuse such labels as dates and bytes.
-        check_consistent_length(X, y, sample_weight)
-        return float(np.average(self.predict(X) == column_or_1d(y), weights=sample_weight))
-
 
 class Regressor(RegressorMixin, _Estimator):
     """Learns one amount from a table or from sequences. Its parameters are `Classifier`'s."""
@@ -213,12 +211,13 @@ class Regressor(RegressorMixin, _Estimator):
         return self._run(X).labels
 
 
-def _as_sequences(X: Any) -> list[Any] | None:
-    """None for a table, and for whatever scikit-learn is to refuse as one."""
-    ragged = getattr(X, "ndim", None) == 1 and X.dtype == object
-    if not (ragged or isinstance(X, list | tuple) or getattr(X, "ndim", None) == 3):
+def _as_sequences(X: Any) -> Any:
+    """A 3-D array or a list. None for a table, and for what scikit-learn is to refuse as one."""
+    dimensions = getattr(X, "ndim", None)
+    if dimensions == 3:
+        return np.asarray(X)
+    if not (isinstance(X, list | tuple) or (dimensions == 1 and X.dtype == object)):
         return None
     items = list(X)
-    if not items or (np.ndim(items[0]) < 2 and len(set(map(np.size, items))) == 1):
-        return None
-    return [each if hasattr(each, "columns") else np.asarray(each) for each in items]
+    is_table = not items or (np.ndim(items[0]) < 2 and len(set(map(np.size, items))) == 1)
+    return None if is_table else items

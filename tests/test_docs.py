@@ -19,6 +19,12 @@ def test_the_api_page(tmp_path, monkeypatch):
     assert (tmp_path / "paths.png").exists()
 
 
+def test_the_scikit_learn_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/scikit-learn.md", "python")), {})
+    assert (tmp_path / "wine.axon").exists()
+
+
 def test_the_readme_s_commands(cli):
     lines = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[1].splitlines()]
     assert lines.pop() == ["axoncore", "build", "icebreaker"]  # `make bitstream` runs this one

@@ -1,5 +1,7 @@
 import copy
+import logging
 
+import jax
 import numpy as np
 import pytest
 from scipy.special import log_softmax
@@ -84,6 +86,22 @@ def test_seeds_together_give_what_each_gives_alone(rng, monkeypatch):
         np.testing.assert_allclose(outputs(together[seed], x[0]), outputs(alone, x[0]), atol=1e-3)
     with pytest.raises(CompileError, match="diverged; lower learning_rate"):
         fitted("mlp", x[2], examples[1].targets, 2, epochs=1, hidden=1)
+
+
+def test_a_fit_of_a_known_shape_compiles_nothing_and_keeps_nothing_of_the_last(rng, caplog):
+    x = rng.normal(size=(70, 2))
+    y, changes = x[:, :1] * x[:, 1:], {"hidden": 5, "task": "regression"}
+    other = {"seed": 1, "epochs": 7, "learning_rate": 0.03, "weight_decay": 1.0}
+    training._kept_learner.cache_clear()
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        fresh = fitted("mlp", x, y, 1, **changes)
+        assert "Compiling" in caplog.text
+        caplog.clear()
+        between = fitted("mlp", x[:40], y[:40], 1, **changes, **other)
+        again = fitted("mlp", x, y, 1, **changes)
+        assert "Compiling" not in caplog.text
+    assert (outputs(again, x) == outputs(fresh, x)).all()
+    assert (outputs(between, x) != outputs(fresh, x)).all()
 
 
 def test_each_epoch_deals_every_sequence_with_its_own_steps(rng):
