@@ -89,7 +89,8 @@ class _Estimator(BaseEstimator):
         return hasattr(self, "model_")
 
     def _labelled(self, X: Any, y: Any) -> Dataset:
-        vars(self).pop("model_", None)  # a fit that fails must not leave it beside new columns
+        if hasattr(self, "model_"):
+            del self.model_  # a fit that fails must not leave it beside new columns
         data = self._inputs(X, reset=True)
         if y is None:
             raise DataError(

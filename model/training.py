@@ -194,7 +194,7 @@ class _Learner:
             error = jnp.mean((outputs.argmax(axis=1) != batch.y) * batch.rarity)
             noise = jnp.clip(noise + _NOISE_RATE * (_NOISY_ERROR - error), 0, self.settings.noise)
         slope, moments = self.optimiser.update(ravel_pytree(gradient)[0], moments)
-        rate = plan.learning_rate
+        rate: Array = plan.learning_rate
         if self.settings.optimiser == "adamw":
             rate *= (1 + jnp.cos(jnp.pi * plan.pace * index)) / 2
         vector -= rate * (slope + plan.weight_decay * decaying)

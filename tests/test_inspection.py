@@ -11,7 +11,7 @@ from matplotlib.image import imread
 
 import axoncore
 from axoncore.model import golden, precision
-from axoncore.model.errors import SettingsError
+from axoncore.model.errors import CompileError, SettingsError
 from axoncore.model.golden import Golden
 from axoncore.model.model import Model, Scaling
 from axoncore.model.network import Network
@@ -111,6 +111,13 @@ def test_a_cell_that_outgrows_its_format_shows(rng):
     assert (cells.peak, cells.range_used) == pytest.approx((64, 2), rel=0.01)
     assert state.saturations >= cells.saturations > 0
     assert cells.relative_error > 0.3 and state.relative_error < 0.01
+
+
+def test_the_compiler_blames_the_layer_where_the_error_jumps(rng):
+    chaotic = random_layer(rng, 4, 30, recurrent_weights=rng.normal(0, 1, (30, 30)))
+    layers = LAYERS["relu"](rng, 2), chaotic, LAYERS["relu"](rng, 30)
+    with pytest.raises(CompileError, match="most of all through layer 2"):
+        model_of(rng, *layers, inputs=random_inputs(rng, 2, 100, 40), weight_bits=None)
 
 
 def test_the_text_the_json_and_the_plot_agree(cli, rng, monkeypatch):
