@@ -87,7 +87,7 @@ def plot_inspection(result: Inspection, path: str | Path) -> None:
     _draw_errors(errors, parts)
     names = {part.name: part.name for part in parts}
     for layer in result.layers:
-        kind = textwrap.fill(f"{layer.neurons} {layer.kind}", 32)
+        kind = textwrap.fill(f"{layer.neurons} {layer.kind}".replace(" = ", "="), 32)
         names[layer.name] += f", {layer.weight_bits}-bit weights\n{kind}"
     ranges.set_yticks(range(len(parts)), names.values(), fontsize=9)
     ranges.set_ylim(len(parts) - 0.4, -0.6)
