@@ -79,7 +79,9 @@ def filling_graphs(spec: EngineSpec, rng: np.random.Generator) -> Iterator[tuple
 
     def matrix(columns: int, rows: int) -> Graph:
         op = layer(0, rows, columns, None)
-        return Graph(columns, (replace(op, offset=rng.integers(-f.OFFSET_MAX, f.OFFSET_MAX, rows)),))
+        return Graph(
+            columns, (replace(op, offset=rng.integers(-f.OFFSET_MAX, f.OFFSET_MAX, rows)),)
+        )
 
     def hidden(kind: str, shift: int, neurons: int) -> Graph:
         """Its sums are positive, and small enough that they do not saturate."""

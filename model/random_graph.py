@@ -89,7 +89,7 @@ def _random_reflections(
     for index in chosen:
         widths[index + 1], later = width, len(chosen) - 1 - len(reflections)
         linear = rng.random() < 0.4
-        size, echo, bound = 8 if linear else 1, None, 0.0
+        size, echo, bound = 8.0 if linear else 1.0, None, 0.0
         if len(echoes) > later or (echoes and rng.random() < 0.7):
             bound = echoes.popleft()
             echo = get_args(Echo)[rng.integers(4 if size + bound < 8 else 2)]
