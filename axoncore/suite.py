@@ -7,10 +7,15 @@ import numpy as np
 
 from .benchmark import count_cycles, random_inputs
 from .boards.board import BoardLike
+from .model.calibration import calibrate
+from .model.compiler import lower
 from .model.errors import FitError
 from .model.graph import Graph, Source
+from .model.parameters import initial_parameters, network_of
 from .model.progress import Progress, log, silent
 from .model.random_graph import random_dense
+from .model.sequences import Sequences
+from .model.settings import make_settings
 from .targets import Target
 
 # MARLANN (SymbioticEDA, commit aacc17f), by static timing on an iCE40UP5K and on an ECP5-85F of
@@ -27,6 +32,8 @@ SHAPES = [
     ("rnn", (4, 48, 2), 222),
     ("rnn", (4, 128, 2), 2501),
     ("rnn", (4, 256, 2), 9077),
+    ("gru", (12, 32, 9), None),
+    ("lstm", (12, 32, 9), None),
     ("polarized", (4, 48, 2), None),
     ("polarized", (12, 48, 9), None),
     ("polarized", (4, 256, 2), None),
@@ -109,6 +116,11 @@ def bench_suite(
 def graph_of(kind: str, widths: tuple[int, ...]) -> Graph:
     """A network of that shape with random weights, on which its speed does not depend."""
     rng, operations = np.random.default_rng(0), []
+    if kind in ("gru", "lstm"):
+        settings = make_settings(kind, {"hidden": widths[1:-1], "readout": "last"})
+        parameters = initial_parameters(rng, settings, widths[0], widths[-1])
+        network, x = network_of(np, settings, parameters), rng.normal(size=(1, widths[0]))
+        return lower(network, calibrate(network, Sequences.table(x), 8, silent)).graph
     for index, (columns, rows) in enumerate(pairwise(widths)):
         is_hidden = index < len(widths) - 2
         loops = is_hidden and kind != "mlp"

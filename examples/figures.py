@@ -55,7 +55,7 @@ def link() -> None:
 def accuracy() -> None:
     heading("Preset", "Parameters", "Seed 0", "Mean", "Lowest", "Float mean", "Lowest agreement")
     scores = {}
-    for net in ("polarized", "rnn", "mlp"):
+    for net in ("polarized", "rnn", "gru", "lstm", "mlp"):
         models = [axoncore.train(net, "japanese-vowels", seed=seed) for seed in range(SEEDS)]
         keys = ("accuracy", "float_accuracy", "float_agreement")
         scores[net], real, agreed = (np.array([m.training[k] for m in models]) for k in keys)

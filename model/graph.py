@@ -133,8 +133,14 @@ class Graph:
 
     @property
     def macs(self) -> int:
-        """Useful multiply-accumulates in a step."""
-        return sum(operation.weights.size for operation in self.operations)
+        """Useful multiply-accumulates in a step: the zeros around a diagonal do not count."""
+        count = 0
+        for op in self.operations:
+            ends = np.cumsum([self.widths[source.vector] for source in op.sources])
+            for part in np.split(op.weights, ends[:-1], axis=1):
+                diagonal = np.array_equal(part, np.diag(part.diagonal()))
+                count += len(part) if diagonal else part.size
+        return count
 
 
 @dataclass

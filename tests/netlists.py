@@ -20,7 +20,7 @@ from axoncore.requests import read
 from axoncore.targets import Target
 from axoncore.verification import compare
 
-from .model.networks import model_of, random_reflectron
+from .model.networks import model_of, random_gated, random_reflectron
 
 # Nearly all of a netlist's time goes to the UART, so the ECP5's is built for a faster one than the
 # board has. `make boards` checks the board's own.
@@ -61,6 +61,14 @@ def test_both_kinds_of_reflectron(rng, board):
     assert axoncore.verify(model, x, on="netlist", board=board, streams=2).mismatches == 0
 
 
+def test_a_gru_and_an_lstm(rng, board):
+    model = model_of(rng, random_gated(rng, 3, 5, "gru"), random_gated(rng, 5, 9, "lstm"))
+    assert (
+        axoncore.verify(model, rng.normal(0, 2, (1, 6, 3)), on="netlist", board=board).mismatches
+        == 0
+    )
+
+
 def test_the_rams_start_with_random_contents(board):
     with Target("netlist", board).connect() as link:
         for region in (Region.VALUES, Region.SLOTS):
@@ -72,7 +80,7 @@ def test_the_cells_are_those_intended(board):
     cells = netlist["modules"]["top"]["cells"].values()
     counts = Counter(cell["type"] for cell in cells)
     wanted = {
-        "icebreaker": {"SB_MAC16": 8, "SB_SPRAM256KA": 4, "SB_RAM40_4K": 29},
+        "icebreaker": {"SB_MAC16": 8, "SB_SPRAM256KA": 4, "SB_RAM40_4K": 30},
         "ulx3s-25f": {"MULT18X18D": 16, "DP16KD": 46},
     }[board.name]
     assert {kind: counts[kind] for kind in wanted} == wanted

@@ -17,6 +17,8 @@ def test_the_standard_shapes_beside_the_baseline(cli, tmp_path):
     assert rnn["baseline_step_s"] == pytest.approx(7.37e-6, rel=1e-3)
     assert rnn["times_baseline"] == pytest.approx(7.37 * 48 / rnn["cycles_per_step"], rel=1e-3)
     assert rnn["macs_per_cycle"] * rnn["cycles_per_step"] == pytest.approx(52 * 48 + 2 * 48)
+    lstm = shapes["lstm 12-32-9"]
+    assert lstm["macs_per_cycle"] * lstm["cycles_per_step"] == pytest.approx(32 * (4 * 44 + 3 + 9))
     assert (rnn["streams"], shapes["mlp 4-8-3"]["streams"]) == (1, 4)
     assert imread(tmp_path / "suite.png").std() > 0.05
 

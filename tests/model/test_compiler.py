@@ -35,7 +35,8 @@ def test_golden_model_follows_the_float_reference(rng, kind, bits, tolerance):
         with axoncore.Stream(model, on="float") as real, axoncore.Stream(model) as integer:
             outputs = real.feed(x).outputs - integer.feed(x).outputs
             parts = zip(real.state.layers[0], integer.state.layers[0], strict=True)
-            errors.append([np.abs(outputs).mean(), *(np.abs(a - b).mean() for a, b in parts)])
+            differences = [outputs, *(a - b for a, b in parts if a.size)]
+            errors.append([np.abs(difference).mean() for difference in differences])
     assert np.median(errors, axis=0).max() < tolerance
 
 

@@ -50,6 +50,19 @@ def test_a_file_of_format_2_opens_whole(tmp_path):
         assert (model.labels, model.schema.ids) == (("price",), ("id",))
 
 
+def test_a_file_of_format_3_opens_whole(tmp_path):
+    """It has each kind of GRU and LSTM, and a cell with a wider range than the others."""
+    wanted = json.loads((DATA / "format-3.json").read_text())
+    axoncore.load(DATA / "format-3.axon").save(tmp_path / "again")
+    for path in (DATA / "format-3.axon", tmp_path / "again"):
+        model = axoncore.load(path)
+        real, integer = (axoncore.predict(model, wanted["x"], on=on) for on in TARGETS)
+        np.testing.assert_allclose(real.outputs, wanted["outputs"], rtol=0, atol=1e-9)
+        np.testing.assert_allclose(integer.outputs, real.outputs, atol=0.02)
+        assert model.network.parameters == wanted["parameters"]
+        assert model.calibration.signal_peaks[0][0] > 32
+
+
 def test_a_file_of_format_1_is_inspected_and_saved_again(cli):
     model = axoncore.load(DATA / "format-1.axon")
     model.save("again")
