@@ -50,6 +50,19 @@ def test_a_file_of_format_2_opens_whole(tmp_path):
         assert (model.labels, model.schema.ids) == (("price",), ("id",))
 
 
+def test_a_file_of_format_3_opens_whole(tmp_path):
+    """It has each kind of GRU and LSTM, and a cell with a wider range than the others."""
+    wanted = json.loads((DATA / "format-3.json").read_text())
+    axoncore.load(DATA / "format-3.axon").save(tmp_path / "again")
+    for path in (DATA / "format-3.axon", tmp_path / "again"):
+        model = axoncore.load(path)
+        real, integer = (axoncore.predict(model, wanted["x"], on=on) for on in TARGETS)
+        np.testing.assert_allclose(real.outputs, wanted["outputs"], rtol=0, atol=1e-9)
+        np.testing.assert_allclose(integer.outputs, real.outputs, atol=0.02)
+        assert model.network.parameters == wanted["parameters"]
+        assert model.calibration.signal_peaks[0][0] > 32
+
+
 def test_a_file_of_format_1_is_inspected_and_saved_again(cli):
     model = axoncore.load(DATA / "format-1.axon")
     model.save("again")
@@ -64,7 +77,7 @@ def test_damage_anywhere_is_refused(small_model_file, tmp_path, rng):
     variants = [whole[:size] for size in (0, 7, 100, len(whole) - 1)] + [whole + b"\0", b"a,b\n1,2"]
     for at in [*range(0, 2500, 7), *rng.integers(0, len(whole), 100)]:
         variants.append(whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :])
-    variants.append(whole.replace(b'"version":"2"', b'"version":"0"'))
+    variants.append(whole.replace(b'"version":"3"', b'"version":"0"'))
     for variant in variants:
         path.write_bytes(variant)
         with pytest.raises(ModelFileError, match=r"is damaged|format version"):
@@ -73,8 +86,8 @@ def test_damage_anywhere_is_refused(small_model_file, tmp_path, rng):
 
 def test_a_newer_format_says_to_upgrade(small_model_file, tmp_path):
     path = tmp_path / "newer.axon"
-    path.write_bytes(small_model_file.read_bytes().replace(b'"version":"2"', b'"version":"3"'))
-    with pytest.raises(ModelFileError, match=r"format version 3.*upgrade"):
+    path.write_bytes(small_model_file.read_bytes().replace(b'"version":"3"', b'"version":"4"'))
+    with pytest.raises(ModelFileError, match=r"format version 4.*upgrade"):
         axoncore.load(path)
 
 
