@@ -205,4 +205,10 @@ def _scores(
             "inner ones; give more varied --data, or --weight-bits 16.",
             *(100 * MAX_DAMAGE, integer.clipped_inputs, integer.saturations),
         )
+    guessing = max(map(sum, scores.confusion or [[0]])) / len(data)  # the commonest class
+    if (scores.float_accuracy or 0) < guessing or (scores.float_r2 or 0) < 0:
+        log.warning(
+            "The float network does worse than a constant guess; check that the features have "
+            "the order and the units of its training."
+        )
     return scores

@@ -91,6 +91,14 @@ def test_the_data_names_the_classes_unless_that_is_in_doubt(mlp, rows, names, la
     assert (model.training["accuracy"] is None) == (labels is None) == ("numbered" in caplog.text)
 
 
+def test_features_in_the_wrong_order_get_a_warning(mlp, rows, caplog):
+    y = oracle(mlp, rows).argmax(axis=1)
+    axoncore.import_onnx(mlp, axoncore.load_data(rows, y))
+    assert "constant guess" not in caplog.text
+    axoncore.import_onnx(mlp, axoncore.load_data(rows[:, ::-1], y))
+    assert "constant guess" in caplog.text
+
+
 def test_the_user_names_the_classes(mlp, rows):
     assert axoncore.import_onnx(mlp, rows, classes="c, a,b").labels == ("c", "a", "b")
     with pytest.raises(axoncore.AxoncoreError, match="takes 3 different names"):
