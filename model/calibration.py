@@ -21,8 +21,10 @@ MAX_DAMAGE = 0.01
 """The share of decisions that may change, or in regression the RMS error in deviations."""
 NEAR_TIE = 0.05
 """A decision whose margin is below this share of the outputs' spread may go either way."""
-MAX_RISK = 0.003
+MAX_RISK = 0.001
 """The share of unseen decisions that a strict calibration expects to change, at most."""
+MAX_RECURRENT_RISK = 0.003
+"""The same for a recurrent network, in which wide weights cost far more cycles."""
 _CLOSE_CALLS = 0.5  # the share of unseen margins that are taken to lie below the median
 
 
@@ -40,7 +42,7 @@ def calibrate(
     model that fitted the smallest engine no longer does.
 
     In `regression`, the network's outputs must be in deviations of their targets. If `strict`, a
-    classifier is first widened, as far as it fits, until its `risk` is at most MAX_RISK.
+    classifier is first widened, as far as it fits, until its `risk` is small enough.
     """
     best, outputs = _measure(network, inputs, weight_bits or 8, progress)
     mean = network.readout == "mean"
@@ -76,8 +78,8 @@ def calibrate(
         if not (options := _wider(best)):
             raise CompileError(
                 f"Even with 16-bit weights, {harm()}, most of all through "
-                f"{_worst_layer(network, best, inputs)}; raise weight_decay for a steadier "
-                "network, or accept it with weight_bits=16."
+                f"{_worst_layer(network, best, inputs)}; train a steadier network, on "
+                "scaled inputs and with more weight decay, or accept it with weight_bits=16."
             )
         ranked = sorted((damage(option), index) for index, option in options.items())
         fitting = (each for each in ranked if not (must_fit and _misfit(network, options[each[1]])))
@@ -108,7 +110,8 @@ def _safest(
 ) -> Calibration:
     """Widen the most helpful layer while the risk is too high and the model can still fit."""
     current, must_fit = risk_of(best), not _misfit(network, best)
-    while current > MAX_RISK:
+    recurrent = any(layer.recurrent_weights is not None for layer in network.layers)
+    while current > (MAX_RECURRENT_RISK if recurrent else MAX_RISK):
         options = [c for c in _wider(best).values() if not (must_fit and _misfit(network, c))]
         if not options:
             break

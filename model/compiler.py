@@ -9,6 +9,7 @@ from . import arithmetic as arith
 from . import formats as f
 from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Real, Vector
 from .errors import CompileError
+from .flattening import flattened
 from .folding import fold
 from .formats import Floats, Ints
 from .gating import lower_gated
@@ -62,6 +63,7 @@ def lower(network: Network, calibration: Calibration) -> Compiled:
     x = Vector(Source(0), network.inputs, input_steps, HEADROOM * calibration.input_peaks)
     for index, layer in enumerate(network.layers):
         builder.name, builder.bits = layer_name(network, index), calibration.weight_bits[index]
+        layer = flattened(layer, x.step)
         if layer.reflectron:
             x = fold(builder, layer, x, calibration.signal_peaks[index])
         elif layer.gated:

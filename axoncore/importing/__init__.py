@@ -17,7 +17,7 @@ from axoncore.model.network import Network
 from axoncore.model.progress import Progress, log, silent
 from axoncore.model.reference import Reference
 from axoncore.model.sequences import Sequences
-from axoncore.prediction import Prediction, predict
+from axoncore.prediction import predict
 from axoncore.scores import Scores, score
 
 from .checking import check
@@ -28,7 +28,6 @@ from .graph import Graph
 from .layouts import Layout
 from .meaning import TASKS, name_classes, task_by_labels, task_in_file
 from .reading import Refusal, quoted, read_model
-from .softening import soften
 from .tracing import follow
 
 FEW_SAMPLES = 30
@@ -81,14 +80,15 @@ def import_onnx(
                     lambda: _outputs(convert(output, regression=True).network, inputs, progress),
                 )
             converted = convert(output, task == "regression")
-            exact, scaling = condition(converted.network, inputs, progress)
-            checked = check(layout, replace(converted, network=exact), scaling, inputs)
+            network, scaling = condition(converted.network, inputs, progress)
+            checked = check(layout, replace(converted, network=network), scaling, inputs)
             scaled = scaling(inputs)
-            outputs = _outputs(exact, scaled, progress)
+            outputs = _outputs(network, scaled, progress)
             target = Scaling.fit(outputs) if task == "regression" else None
             if target:
-                exact, outputs = _standardised(exact, target), target.apply(outputs)
-            network = _compilable(exact, scaled, outputs, bool(target), progress)
+                network, outputs = _standardised(network, target), target.apply(outputs)
+            if not np.isfinite(outputs).all():
+                raise Refusal("it overflows on this data")
     except Refusal as refusal:
         raise ModelFileError(f"Cannot import '{path}': {refusal}.") from refusal
 
@@ -123,7 +123,7 @@ def import_onnx(
         "samples": len(sample),
         "test_samples": len(held_out) if held_out else 0,
         **sample.notes,
-        **asdict(_scores(model, exact, held_out or sample, scorable, progress)),
+        **asdict(_scores(model, held_out or sample, scorable, progress)),
     }
     return replace(model, training=record)
 
@@ -174,29 +174,8 @@ def _standardised(network: Network, target: Scaling) -> Network:
     return replace(network, readout_weights=weights, readout_bias=bias)
 
 
-def _compilable(
-    exact: Network, scaled: Sequences, wanted: Floats, regression: bool, progress: Progress
-) -> Network:
-    """`exact`, or a softened network that still has the `wanted` outputs."""
-    if not np.isfinite(wanted).all():
-        raise Refusal("it overflows on this data")
-    network, count = soften(exact)
-    if count:
-        got = _outputs(network, scaled, progress)
-        changed = np.mean(got.argmax(axis=1) != wanted.argmax(axis=1))
-        damage = np.sqrt(np.mean((got - wanted) ** 2)) if regression else changed
-        steep = f"{counted(count, 'unit')} too steep for fixed point"
-        if damage > MAX_DAMAGE / 2:
-            raise Refusal(f"it has {steep}; train it on standardised inputs")
-        log.warning("Flattening %s, which changes the results by %.2f%%.", steep, 100 * damage)
-    return network
-
-
-def _scores(
-    model: Model, exact: Network, data: Dataset, labelled: bool, progress: Progress
-) -> Scores:
-    integer = predict(model, data, progress=progress)
-    real = Prediction.of(model, _outputs(exact, model.scaling(data.inputs), progress), 0, 0)
+def _scores(model: Model, data: Dataset, labelled: bool, progress: Progress) -> Scores:
+    integer, real = (predict(model, data, on=on, progress=progress) for on in ("golden", "float"))
     scores = score(model, integer, real, data.y if labelled else None)
     damage = scores.float_difference if model.target else 1 - (scores.float_agreement or 0)
     if (damage or 0) > MAX_DAMAGE:

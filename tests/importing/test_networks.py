@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, log_softmax, softmax
 
 import axoncore
-from axoncore.model.calibration import MAX_RISK, risk
+from axoncore.model.calibration import MAX_RECURRENT_RISK, risk
 
 from .graphs import assert_agrees, assert_verifies, oracle, recurrent, write
 
@@ -126,11 +126,12 @@ def test_a_feature_that_never_varies_in_the_data_still_counts(path, rows):
     assert_agrees(model, rows, oracle(path, rows))
 
 
-def test_units_that_are_too_steep_are_flattened(path, rows, caplog):
+def test_units_that_are_too_steep_are_flattened_in_fixed_point_only(path, rows):
     write(path, TABLE, "a = MatMul (x, W)  b = Tanh (a)  y = MatMul (b, V)", W=(4, 8), V=(8, 3))
     x = rows * 1000
     model = axoncore.import_onnx(path, x[:500])
-    assert "too steep" in caplog.text
+    real = axoncore.predict(model, x, on="float").outputs
+    np.testing.assert_allclose(real, oracle(path, x), atol=0.01)
     assert np.mean(axoncore.predict(model, x).labels == oracle(path, x).argmax(axis=1)) >= 0.99
 
 
@@ -167,4 +168,4 @@ def test_near_ties_count_towards_the_risk(rng):
         got = wanted + rng.normal(size=wanted.shape) * noise
         changed = np.mean(got.argmax(axis=1) != wanted.argmax(axis=1))
         assert risk(wanted[:300], got[:300]) == pytest.approx(changed, rel=0.6)
-        assert (risk(wanted[:300], got[:300]) > MAX_RISK) == (noise > 0.01)
+        assert (risk(wanted[:300], got[:300]) > MAX_RECURRENT_RISK) == (noise > 0.01)
