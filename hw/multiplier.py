@@ -17,25 +17,21 @@ class _Term(NamedTuple):
     carry: Any
 
 
-def multiply_add(m: Module, a: Any, b: Any, addend: Any = None, count: int | None = None) -> Port:
-    """Exact signed `a * b + addend`.
+def multiply_add(m: Module, a: Any, b: Any, addend: Any, *, count: int, carry: Any = 0) -> Port:
+    """Exact signed `a * (b + carry) + addend`, where `carry` is one bit.
 
     Latency: 4 cycles. Throughput: one product a cycle.
-    Format: `b` has 7 to 13 bits, `a` and `addend` any number. A `b` that does not fill its bits can
-    do with a smaller `count` of digits: 6 reach from -2,730 to 1,365, and 7 from -10,922 to 5,461.
+    Format: `a` and `addend` have any number of bits, and `b` a `count` of 4 to 7 digits. 6 reach
+    from -2,730 to 1,365, and 7 from -10,922 to 5,461.
 
     `b` is recoded into radix-4 digits from -2 to 1. One LUT then makes a bit of a partial
     product, and the adder tree is half the size of a binary one. A negative digit inverts, and
     its missing 1 enters the tree as a carry.
     """
-    count = count or len(b) // 2 + 1
-    if not 4 <= count <= 7:
-        raise ValueError(f"b must have 7 to 13 bits, not {len(b)}")
     a = register(m, "multiplicand", a)
-    digits = register(m, "digits", (b + int("10" * count, 2))[: 2 * count])
+    digits = register(m, "digits", (b + (int("10" * count, 2) | carry))[: 2 * count])
 
-    first = Const(0, signed(1)) if addend is None else register(m, "addend", addend)
-    terms = [_Term(first, 0, Const(0))]
+    terms = [_Term(register(m, "addend", addend), 0, Const(0))]
     for k in range(count):
         odd, positive = digits[2 * k], digits[2 * k + 1]
         partial = Signal(signed(len(a) + 1), name=f"partial_{k}")

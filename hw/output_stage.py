@@ -176,6 +176,7 @@ class OutputStage(wiring.Component):
             polarizer.a.p.last.eq(rows[_ACTIVATED].last),
             split.i.p.a.eq(Mux(splitting, activation.o.p.a, borrowed.magnitude)),
             split.i.p.share.eq(Mux(splitting, reflector.share, borrowed.sine)),
+            split.i.p.up.eq(reflector.up),
             split.i.p.rounds.eq(splitting),
             borrowed.product.eq(split.o.p.product),
             split.i.p.echo.eq(reflector.echo),

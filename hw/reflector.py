@@ -32,7 +32,7 @@ class Reflector(wiring.Component):
     an echo in one cycle.
 
     Latency: `before_row` leads `gain` and `bias` by 3 cycles and `carry` by 2. `after_row` leads
-    `share`, `echo` and `to_part` by 2. The rests are due when their pipelines deliver them.
+    `share`, `up`, `echo` and `to_part` by 2. The rests are due when their pipelines deliver them.
     Throughput: a row a cycle.
     """
 
@@ -49,6 +49,7 @@ class Reflector(wiring.Component):
     after: Port
     after_row: Port
     share: Port
+    up: Port
     echo: Port
     to_part: Port
     new_echo: Port
@@ -68,6 +69,7 @@ class Reflector(wiring.Component):
                 "after": Out(neuron_port(spec, strobed=True)),
                 "after_row": In(_ROW),
                 "share": Out(SHARE),
+                "up": Out(1),
                 "echo": Out(_VALUE),
                 "to_part": Out(1),
                 "new_echo": In(_VALUE),
@@ -102,12 +104,14 @@ class Reflector(wiring.Component):
         bias = gated("to_bias", before.added, echo.shift_right(f.ECHO_TO_Z))
         # Flipping the sign bit of tanh's result adds 1 to it.
         gate = Cat(echo[f.ECHO_TO_GAIN : f.TANH_FRACTION], ~echo[f.TANH_FRACTION])
+        to_share = register(m, "to_share", after.share)
         m.d.comb += [
             self.carry.eq(gated("to_carry", before.takes_carry, carry)),
             self.gain.eq(register(m, "gain", gain)),
             self.bias.eq(register(m, "bias", bias)),
             self.whole.eq(register(m, "whole", share_before[-1] & ~multiplies)),
-            self.share.eq(Mux(register(m, "to_share", after.share), gate, share_after)),
+            self.share.eq(Mux(to_share, gate, share_after)),
+            self.up.eq(to_share & echo[f.ECHO_TO_GAIN - 1]),
             self.echo.eq(gated("to_echo", takes_after, echo)),
             self.to_part.eq(register(m, "to_part", after.result)),
         ]

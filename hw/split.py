@@ -54,6 +54,7 @@ class Modulate(Pipeline):
 class Split(Pipeline):
     """The part a * share and the rest a - a * share, with `echo` added to one of them.
 
+    `up` adds one step to the share, to round it.
     Without `rounds` and `to_part` it is a plain multiplier: `product` is a * share exactly.
 
     Latency: 4 cycles; the rest's subtraction follows the last register.
@@ -66,14 +67,14 @@ class Split(Pipeline):
 
     def __init__(self) -> None:
         super().__init__(
-            {"a": _VALUE, "share": SHARE, "echo": _VALUE, "to_part": 1, "rounds": 1},
+            {"a": _VALUE, "share": SHARE, "up": 1, "echo": _VALUE, "to_part": 1, "rounds": 1},
             {"part": _VALUE, "rest": _VALUE, "product": signed(f.VALUE_BITS + f.SINE_FRACTION)},
         )
 
     def stages(self, m: Module, valid: Port) -> None:
         a, share, echo = self.i.p.a, self.i.p.share, self.i.p.echo
         addend = _rounding(Mux(self.i.p.to_part, echo, 0), self.i.p.rounds)
-        product = multiplier.multiply_add(m, a, share, addend, count=6)
+        product = multiplier.multiply_add(m, a, share, addend, count=6, carry=self.i.p.up)
         m.d.comb += [
             self.o.p.product.eq(product),
             self.o.p.part.eq(product.shift_right(f.SINE_FRACTION)),

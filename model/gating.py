@@ -16,9 +16,10 @@ from .network import Layer
 from .steps import HALF, TO_ECHO, Steps
 
 _GATED: dict[str, Any] = {"before": HALF, "echo": "gain"}
-_Z_LIMIT = Z_STEP * f.VALUE_MAX
-# A coarser cell would need a weight of over a byte to become tanh's input.
-_COARSEST_CELL = Z_STEP * 32
+# A cell's step is this times a power of two. With TANH_STEP in its place, rounding would meet many
+# ties, whose bias a cell adds up. The ratio and its inverse both suit weights: 91 * 90 = 8,190.
+_FINEST_CELL = TANH_STEP * 128 / 91
+_COARSEST_CELL = _FINEST_CELL * 128  # any more would be too heavy a weight for tanh's input
 
 
 def lower_gated(
@@ -74,8 +75,8 @@ def _lstm(
 ) -> tuple[Vector, Vector]:
     """The output gate comes early, to share the other gates' x term, unless it needs the cells."""
     peeps = unit.peepholes is not None
-    step = Z_STEP * 2 ** np.ceil(np.log2(np.maximum(HEADROOM * peaks / _Z_LIMIT, 1)))
-    step = np.minimum(step, _COARSEST_CELL)
+    needed = np.clip(HEADROOM * peaks / f.VALUE_MAX, _FINEST_CELL, _COARSEST_CELL)
+    step = _FINEST_CELL * 2 ** np.ceil(np.log2(needed / _FINEST_CELL))
     h = _previous(steps, layer, 6, TANH_STEP, 1.0)
     cell = _previous(steps, layer, 4 if peeps else 5, step, step * f.VALUE_MAX)
     admit, show, keep, candidate = (total + h.times(w) for total, w in _sums(layer, x))

@@ -138,7 +138,7 @@ class Golden:
         self.saturated[index] += np.count_nonzero(clipped)
 
         if how.echo == "share":
-            share = echo + (1 << f.TANH_FRACTION) >> f.ECHO_TO_GAIN
+            share = arith.round_shift(echo + (1 << f.TANH_FRACTION), f.ECHO_TO_GAIN)
         else:
             share = arith.sigmoid(how.after.beta, how.after.reflected) << f.SHARE_TO_GAIN
         result = arith.modulate(a, share)

@@ -25,7 +25,8 @@ def test_split_conserves_its_signal(check, rng):
     a[750:] = near_ties(rng, a[750:], share[750:], f.SINE_FRACTION)
     part = arith.modulate(a, share) + echo * to_part
     part, rest = arith.signed(np.stack([part, a + echo - part]), f.VALUE_BITS)
-    inputs = items(a=a, share=share, echo=echo, to_part=to_part, rounds=np.ones_like(a))
+    up = rng.integers(0, 2, 1500) * (share > 0)
+    inputs = items(a=a, share=share - up, up=up, echo=echo, to_part=to_part, rounds=0 * a + 1)
     sine = extreme_integers(rng, 1 - 2**f.SINE_FRACTION, 2**f.SINE_FRACTION - 1, 500)
     inputs += items(a=a[:500], share=sine, echo=echo[:500])
     wanted = items(part=part, rest=rest) + items(product=a[:500] * sine)
