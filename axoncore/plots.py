@@ -121,7 +121,7 @@ def _draw_ranges(axes: Any, parts: list[Precision]) -> None:
     axes.set(
         xscale="log",
         xlim=(step.min() / 2, 2 * max(limit.max(), peak.max())),
-        xlabel="size of a value, on a log scale\n(inputs in standard deviations)",
+        xlabel="size of a value, on a log scale\n(inputs as the network sees them)",
         title="Range against the fixed-point format",
     )
 

@@ -9,9 +9,11 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from itertools import product
+from pathlib import Path
 from timeit import timeit
 
 import numpy as np
+from skl2onnx import to_onnx
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
@@ -109,15 +111,25 @@ def host() -> None:
     heading("Job", "Time")
     model, rng = untrained("polarized", (12, 48, 9)), np.random.default_rng(0)
     batch, long = rng.normal(size=(50_000, 20, 12)), rng.normal(size=(1, 10_000, 12))
+    lstm, table = untrained("lstm", (12, 32, 9)), batch[:, :2].reshape(-1, 12)
+    classes = (table[:, 0] * table[:, 1] > 0) + (table[:, 2] > 0).astype(int)
     jobs: dict[str, Callable[[], object]] = {
         "`predict`, 50,000 sequences of 20 steps, golden": lambda: axoncore.predict(model, batch),
         "The same, float": lambda: axoncore.predict(model, batch, on="float"),
         "`predict`, one sequence of 10,000 steps, golden": lambda: axoncore.predict(model, long),
         "The same, sim": lambda: axoncore.predict(model, long, on="sim"),
+        "`predict`, an LSTM 12-32-9 on the 50,000, golden": lambda: axoncore.predict(lstm, batch),
+        "`Classifier().fit`, 100,000 rows of 12": lambda: axoncore.Classifier().fit(table, classes),
     }
     for name, job in jobs.items():
         row(name, f"{seconds(job):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
+        exported = Path(folder, "mlp.onnx")
+        rival = MLPClassifier((64, 32), random_state=0).fit(table[:2000], classes[:2000])
+        exported.write_bytes(to_onnx(rival, table[:1]).SerializeToString())
+        for rows in (1000, len(table)):
+            job = partial(axoncore.import_onnx, exported, table[:rows])
+            row(f"`import_onnx`, an MLP 12-64-32-3 on {rows:,} rows", f"{seconds(job):.2f} s")
         for command in (
             "--help",
             "demo",

@@ -25,6 +25,7 @@ MAX_RISK = 0.001
 """The share of unseen decisions that a strict calibration expects to change, at most."""
 MAX_RECURRENT_RISK = 0.003
 """The same for a recurrent network, in which wide weights cost far more cycles."""
+_SETTLED = 100  # steps; after fewer, an LSTM's cells would grow further in a stream
 _CLOSE_CALLS = 0.5  # the share of unseen margins that are taken to lie below the median
 
 
@@ -44,15 +45,11 @@ def calibrate(
     In `regression`, the network's outputs must be in deviations of their targets. If `strict`, a
     classifier is first widened, as far as it fits, until its `risk` is small enough.
     """
-    best, outputs = _measure(network, inputs, weight_bits or 8, progress)
-    mean = network.readout == "mean"
-    wanted = inputs.pool(outputs, mean)
+    best, outputs = measure_peaks(network, inputs, weight_bits or 8, progress)
+    wanted = inputs.pool(outputs, network.readout == "mean")
 
     def fixed_point(calibration: Calibration) -> Floats:
-        compiled = lower(network, calibration)
-        integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
-        got = inputs.pool(Golden(compiled.graph, progress).run(integers, every_step=True), mean)
-        return got * compiled.output_step
+        return fixed_point_outputs(network, calibration, inputs, progress)
 
     def damage(calibration: Calibration) -> tuple[float, float]:
         error = (got := fixed_point(calibration)) - wanted
@@ -71,15 +68,15 @@ def calibrate(
     if changed <= MAX_DAMAGE:
         return best
     if weight_bits:
-        log.warning("With weight_bits=%d, %s on the training data.", weight_bits, harm())
+        log.warning("With weight_bits=%d, %s.", weight_bits, harm())
         return best
     must_fit = not _misfit(network, best)
     while changed > MAX_DAMAGE:
         if not (options := _wider(best)):
             raise CompileError(
                 f"Even with 16-bit weights, {harm()}, most of all through "
-                f"{_worst_layer(network, best, inputs)}; train a steadier network, on "
-                "scaled inputs and with more weight decay, or accept it with weight_bits=16."
+                f"{_worst_layer(network, best, inputs)}; train a steadier network (more "
+                "weight decay, or inputs of one scale), or accept it with weight_bits=16."
             )
         ranked = sorted((damage(option), index) for index, option in options.items())
         fitting = (each for each in ranked if not (must_fit and _misfit(network, options[each[1]])))
@@ -93,6 +90,16 @@ def calibrate(
         (changed, _), index = choice
         best = options[index]
     return best
+
+
+def fixed_point_outputs(
+    network: Network, calibration: Calibration, inputs: Sequences, progress: Progress
+) -> Floats:
+    """For each sample, in real units."""
+    compiled = lower(network, calibration)
+    integers = Sequences(compiled.quantise(inputs.values)[0], inputs.lengths)
+    sums = Golden(compiled.graph, progress).run(integers, every_step=True)
+    return inputs.pool(sums, network.readout == "mean") * compiled.output_step
 
 
 def _wider(calibration: Calibration) -> dict[int, Calibration]:
@@ -114,12 +121,17 @@ def _safest(
     while current > (MAX_RECURRENT_RISK if recurrent else MAX_RISK):
         options = [c for c in _wider(best).values() if not (must_fit and _misfit(network, c))]
         if not options:
+            if _wider(best):
+                log.warning(
+                    "Close decisions may differ from the float network's, since wider weights "
+                    "would not fit the iCEBreaker; check on unseen data, or ask for 16 bits."
+                )
             break
         current, best = min(((risk_of(c), c) for c in options), key=lambda pair: pair[0])
     return best
 
 
-def _measure(
+def measure_peaks(
     network: Network, inputs: Sequences, bits: int, progress: Progress
 ) -> tuple[Calibration, Floats]:
     """The peaks, and the float outputs of each step."""
@@ -135,7 +147,9 @@ def _measure(
                 signals = layer.reflectron.respond(np, layer.weights, layer.bias, x).signals
                 found = [np.abs(signal).max() for signal in signals]
             elif layer.cells:
-                found = np.abs(state[index].cell).max(axis=0)
+                found = np.abs(state[index].cell).max(axis=0) * (
+                    2 if inputs.longest < _SETTLED else 1
+                )
             else:
                 continue
             signal_peaks[index] = np.maximum(signal_peaks.get(index, 0), found)
@@ -182,5 +196,5 @@ def risk(wanted: Floats, got: Floats) -> float:
     margins, fixed = (-np.diff(np.take_along_axis(x, first_two, 1))[:, 0] for x in (wanted, got))
     errors = np.abs(fixed - margins)
     seen = np.searchsorted(np.sort(margins), errors).mean() / len(margins) / 2
-    unseen = _CLOSE_CALLS * errors.mean() / max(np.median(margins), 1e-300) / 2
+    unseen = _CLOSE_CALLS * np.minimum(errors / (np.median(margins) + 1e-300), 1).mean() / 2
     return float(max(seen, unseen))

@@ -27,6 +27,10 @@ class Reference:
             outputs[rows] = result
         return outputs if every_step else sequences.pool(outputs, mean=False)
 
+    def answers(self, sequences: Sequences) -> Floats:
+        """For each sequence, the last or the mean output, as the network's readout says."""
+        return sequences.pool(self.run(sequences, every_step=True), self.network.readout == "mean")
+
     def trace(
         self, sequences: Sequences, size: int = _BATCH
     ) -> Iterator[tuple[Ints, Floats, list[LayerState]]]:

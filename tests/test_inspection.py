@@ -106,9 +106,9 @@ def test_nothing_and_too_much_stay_finite(cli, linear, x):
 
 def test_a_cell_that_outgrows_its_format_shows(rng):
     layer = replace(random_gated(rng, 1, 2, "lstm"), bias=np.full(8, 12.0))  # it counts the steps
-    result = axoncore.inspect(model_of(rng, layer), np.zeros((1, 64, 1)))
+    result = axoncore.inspect(model_of(rng, layer), np.zeros((1, 180, 1)))
     _, cells, state, _ = result.precision
-    assert (cells.peak, cells.range_used) == pytest.approx((64, 2), rel=0.01)
+    assert (cells.peak, cells.range_used) == pytest.approx((180, 2), rel=0.01)
     assert state.saturations >= cells.saturations > 0
     assert cells.relative_error > 0.3 and state.relative_error < 0.01
 

@@ -31,7 +31,7 @@ from axoncore.suite import graph_of
 from axoncore.targets import Target
 
 from .faults import KINDS, BadCable, forgetless_graph, soak
-from .model.networks import model_of, random_layer, random_reflectron
+from .model.networks import model_of, random_gated, random_layer, random_reflectron
 
 BOARD = find_board()
 
@@ -241,7 +241,8 @@ def test_the_wire_stays_busy_behind_a_bridge_that_takes_1_ms_each_way(rng):
 
 def test_changed_betas_outlive_faults_and_resets(rng):
     """A step that is replayed after a reset must still see the beta of its own time."""
-    layers = random_layer(rng, 2, 3), random_reflectron(rng, 3, 3, 1), random_layer(rng, 3, 4)
+    first, last = random_layer(rng, 2, 3, polarized=False), random_gated(rng, 3, 4, "lstm")
+    layers = first, random_reflectron(rng, 3, 3, 1), last
     model = model_of(rng, *layers)
     with closing(BadCable(find_board(), rng, rate=0.001, reset_rate=0.05)) as cable:
         device, golden = Device(Link(cable), model.compiled.graph), Golden(model.compiled.graph)

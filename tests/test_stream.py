@@ -112,7 +112,9 @@ def reflecting(rng):
     layers = random_reflectron(rng, 6, 5, 2), random_reflectron(rng, 5, 4, 1, layer="half")
     layers = [replace(layer, weights=3 * layer.weights) for layer in layers]
     readout = {"readout_weights": rng.normal(0, 1, (2, 4))}
-    return model_of(rng, random_layer(rng, 3, 6), *layers, weight_bits=16, **readout)
+    return model_of(
+        rng, random_layer(rng, 3, 6, polarized=False), *layers, weight_bits=16, **readout
+    )
 
 
 def test_a_beta_changes_on_a_running_engine_as_in_the_models(reflecting, rng):

@@ -95,8 +95,8 @@ def check_arrangement(name: str, schema: Schema, sequential: bool) -> None:
 def check_features(found: int, wanted: int, name: str) -> None:
     if found != wanted:
         raise DataError(
-            f"{name} has {found} features but the model takes {wanted}; "
-            "give the same features as in training, in the last axis."
+            f"{name} has {found} features but the model takes {wanted}; give the same features as "
+            "in training, all of them in the last axis: flatten images, and put time before them."
         )
 
 

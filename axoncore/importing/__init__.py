@@ -11,12 +11,10 @@ from axoncore.data import Dataset, Expected, load_in_order, load_like
 from axoncore.data.table import counted
 from axoncore.model.calibration import MAX_DAMAGE, calibrate
 from axoncore.model.errors import ModelFileError, SettingsError
-from axoncore.model.formats import Floats
 from axoncore.model.model import Model, Scaling
 from axoncore.model.network import Network
 from axoncore.model.progress import Progress, log, silent
 from axoncore.model.reference import Reference
-from axoncore.model.sequences import Sequences
 from axoncore.prediction import predict
 from axoncore.scores import Scores, score
 
@@ -27,6 +25,7 @@ from .forms import Vectors
 from .graph import Graph
 from .layouts import Layout
 from .meaning import TASKS, name_classes, task_by_labels, task_in_file
+from .outliers import usual_deviation, without_outliers
 from .reading import Refusal, quoted, read_model
 from .tracing import follow
 
@@ -77,14 +76,21 @@ def import_onnx(
                 task = task_by_labels(
                     output.form,
                     sample.y,
-                    lambda: _outputs(convert(output, regression=True).network, inputs, progress),
+                    lambda: Reference(convert(output, True).network, progress).answers(inputs),
                 )
             converted = convert(output, task == "regression")
-            network, scaling = condition(converted.network, inputs, progress)
+            names = sample.schema.inputs if sample.schema else _numbered(inputs.features)
+            usual = without_outliers(
+                converted.network, inputs, task == "regression", names, progress
+            )
+            network, scaling = condition(converted.network, usual, progress)
             checked = check(layout, replace(converted, network=network), scaling, inputs)
-            scaled = scaling(inputs)
-            outputs = _outputs(network, scaled, progress)
-            target = Scaling.fit(outputs) if task == "regression" else None
+            outputs = Reference(network, progress).answers(scaling(inputs))
+            target = (
+                Scaling(np.median(outputs, 0), usual_deviation(outputs))
+                if task == "regression"
+                else None
+            )
             if target:
                 network, outputs = _standardised(network, target), target.apply(outputs)
             if not np.isfinite(outputs).all():
@@ -100,7 +106,7 @@ def import_onnx(
         network=network,
         scaling=scaling,
         calibration=calibrate(
-            network, scaled, weight_bits, progress, regression=bool(target), strict=True
+            network, scaling(usual), weight_bits, progress, regression=bool(target), strict=True
         ),
         labels=labels,
         sequential=_takes_sequences(layout),
@@ -164,9 +170,8 @@ def _describe(layout: Layout, output: Vectors, data: Dataset, chosen: bool) -> N
         )
 
 
-def _outputs(network: Network, inputs: Sequences, progress: Progress) -> Floats:
-    steps = Reference(network, progress).run(inputs, every_step=True)
-    return inputs.pool(steps, network.readout == "mean")
+def _numbered(features: int) -> list[str]:
+    return [f"feature {index}" for index in range(features)]
 
 
 def _standardised(network: Network, target: Scaling) -> Network:
@@ -181,7 +186,7 @@ def _scores(model: Model, data: Dataset, labelled: bool, progress: Progress) -> 
     if (damage or 0) > MAX_DAMAGE:
         log.warning(
             "Fixed point is over %.0f%% from the float model, with %d input values clipped and %d "
-            "inner ones; give more varied --data, or --weight-bits 16.",
+            "inner ones; `axoncore inspect` shows where.",
             *(100 * MAX_DAMAGE, integer.clipped_inputs, integer.saturations),
         )
     guessing = max(map(sum, scores.confusion or [[0]])) / len(data)  # the commonest class

@@ -15,7 +15,7 @@ Tensor = NDArray[Any]
 
 OLDEST_OPSET = 7
 RECURRENT = ("RNN", "GRU", "LSTM")
-_FIRST_STATE = 5  # among the inputs of those
+_NO_DATA = (4, 5, 6)  # among the inputs of those: the lengths and the first states
 _RESHAPING = (
     *("Cast", "Concat", "Expand", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze"),
     *("Transpose", "Unsqueeze"),
@@ -75,10 +75,12 @@ class Input:
     dtype: np.dtype[Any]
 
     @classmethod
-    def of(cls, value: onnx.ValueInfoProto) -> "Input":
+    def of(cls, value: onnx.ValueInfoProto, reader: object) -> "Input":
         kind, types = value.type.tensor_type, onnx.TensorProto
         if kind.elem_type not in (types.FLOAT, types.DOUBLE, types.INT32, types.INT64):
-            raise Refusal(f"its input {quoted(value.name)} is not of 32-bit or 64-bit numbers")
+            raise Refusal(
+                f"{reader} reads {quoted(value.name)}, which is not of 32-bit or 64-bit numbers"
+            )
         shape = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in kind.shape.dim)
         return cls(value.name, shape, onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))
 
@@ -106,7 +108,7 @@ class Graph:
         self.nodes, is_data = _ancestors(graph, self.result, self.opsets)
         self.stored = {each.name: each for each in graph.initializer if each.name in is_data}
         inputs = [
-            Input.of(value)
+            Input.of(value, self.reader(value.name))
             for value in graph.input
             if value.name in is_data and value.name not in self.stored
         ]
@@ -115,6 +117,16 @@ class Graph:
         """Inputs that only start a recurrent layer. They are taken as zeros."""
         if not self.inputs:
             raise Refusal(f"its output {quoted(self.result)} depends on no input")
+
+    def reader(self, name: str) -> object:
+        """The first node that does more with a tensor than to reshape it."""
+        names = {name}
+        for node in self.nodes:
+            if names.intersection(node.proto.input):
+                if node.op not in _RESHAPING:
+                    return node
+                names.update(node.proto.output)
+        return "it"
 
 
 def _reads(node: onnx.NodeProto) -> Iterator[str]:
@@ -164,6 +176,6 @@ def _ancestors(
         nodes.append(Node(node, opsets))
         data = any(uses) if node.op_type in _RESHAPING else node.op_type != "Shape"
         for index, name in enumerate(_reads(node)):
-            state = node.op_type in RECURRENT and index in (_FIRST_STATE, _FIRST_STATE + 1)
+            state = node.op_type in RECURRENT and index in _NO_DATA
             is_data[name] = is_data.get(name, False) or (data and not state)
     return nodes[::-1], is_data

@@ -63,8 +63,8 @@ def layouts(graph: Graph) -> list[Layout]:
     if others and any(len(each.shape) != 2 for each in graph.inputs):
         names = ", ".join(quoted(each.name) for each in graph.inputs[:4])
         raise Refusal(
-            f"it has the inputs {names}; export it with one, beside any first states of RNN, GRU "
-            "or LSTM nodes"
+            f"it has the inputs {names}, and {graph.reader(others[0].name)} reads the second; "
+            "export it with one, beside any first states of RNN, GRU or LSTM nodes"
         )
     orders = ["bf"] if others else _ORDERS.get(len(first.shape), [])
     if orders == _ORDERS[2] and any(node.op in RECURRENT for node in graph.nodes):
@@ -73,6 +73,6 @@ def layouts(graph: Graph) -> list[Layout]:
     if not found:
         raise Refusal(
             f"its input {quoted(first.name)} has the shape {list(first.shape[:8])}; export it with "
-            "1 to 4 axes and a fixed number of features"
+            "1 to 4 axes, the batch first and a fixed number of features"
         )
     return found

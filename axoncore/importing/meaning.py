@@ -29,12 +29,17 @@ def task_in_file(graph: Graph, form: Form) -> str:
         return "classification"
     if graph.producer == "skl2onnx" and len(graph.outputs) == 1 and not is_probability(form):
         return "regression"  # its classifiers have labels
-    return "classification" if len(form.bias) > 1 else "auto"
+    return "auto"
 
 
 def task_by_labels(form: Form, y: NDArray[Any] | None, amounts: Callable[[], Floats]) -> str:
-    """For a single output. `amounts` gives its values on the data."""
+    """`amounts` gives a single output's values on the data."""
     labels = np.unique(y[known(y)]) if y is not None else np.empty(0)
+    if (outputs := len(form.bias)) > 1:
+        if labels.dtype.kind == "f" and len(labels) > outputs:
+            return "regression"
+        log.info("Classes: taking the largest of the %d outputs for the answer", outputs)
+        return "classification"
     if is_probability(form):
         classes = len(labels) <= 2
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,9 @@ class Operators:
         if node.op == "Div":
             return self._affine(a, 1 / b.astype(np.float64))
         return self._affine(a, b) if is_live(a) else self._affine(b, a)
+
+    def sum(self, node: Node, *terms: Tensor) -> Tensor:
+        return reduce(self._sum, terms)
 
     def negative(self, node: Node, x: Tensor) -> Tensor:
         return self._affine(x, -1.0)
@@ -249,5 +253,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "MatMul": Operators.matmul,
     "Neg": Operators.negative,
     "Scaler": Operators.scaler,
+    "Sum": Operators.sum,
     "ZipMap": Operators.zip_map,
 }

@@ -152,6 +152,22 @@ def test_a_classifier_s_outputs_are_its_scores(path, rows, ending, outputs, link
     assert_agrees(model, rows, oracle(path, rows), link)
 
 
+@pytest.mark.parametrize("extreme", [30, 999, 99999])
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_one_extreme_value_costs_the_others_nothing(path, rows, caplog, extreme, outputs):
+    body = "a = MatMul (x, W)  s = Sum (a, c, c)  b = Relu (s)  y = MatMul (b, V)"
+    write(path, TABLE, body, W=(4, 8), c=(8,), V=(8, outputs))
+    sample = rows[:500].copy()
+    sample[7, 2] = extreme
+    got, wanted = axoncore.predict(axoncore.import_onnx(path, sample), rows), oracle(path, rows)
+    if outputs == 1:
+        assert np.sqrt(np.mean((got.labels - wanted[:, 0]) ** 2)) < 0.015 * wanted.std()
+    else:
+        assert np.mean(got.labels == wanted.argmax(axis=1)) >= 0.995
+    if extreme != 999:
+        assert ("Rare values of 'feature 2'" in caplog.text) == (extreme > 999)
+
+
 def test_an_if_on_a_shape_takes_its_branch(path, rows):
     body = """
         s = Shape <start = 1> (x)  same = Equal (s, four)

@@ -36,6 +36,11 @@ def assert_refused(path, data, cause):
         ("RNN", {"attributes": "novelty = 1"}, "'cell'.* malformed.*novelty"),
         ("GRU", {"more": ', "", h', "h": (1, 1, 6)}, "'cell'.* not zero"),
         ("GRU", {"more": ", n", "n": np.array([2], np.int32)}, "'cell'.* sequence_lens"),
+        (
+            "GRU",
+            {"more": ", n", "inputs": "float[b, t, 4] x, int32[b] n"},
+            "'cell'.* sequence_lens",
+        ),
         ("GRU", {"W": (1, 18, 5)}, "'cell'.* W of shape"),
         ("GRU", {"R": np.full((1, 18, 6), np.nan)}, "'cell'.* NaN or an infinity in 'R'"),
         ("LSTM", {"tail": "v = Squeeze (C, zero)"}, "'v'.* cells"),
@@ -90,11 +95,16 @@ def test_a_graph_for_a_table(path, rows, body, cause):
         ("float[60000, 60000, 4] x", "over the limit"),
         ("float[b, 1000000000] x", "over the limit"),
         ("float[b, f] x", "fixed number of features"),
-        ("float16[b, 4] x", "32-bit or 64-bit"),
+        ("float16[b, 4] x", "node 'y' .Relu. reads 'x'.* 32-bit or 64-bit"),
     ],
 )
 def test_a_declared_input(path, rows, inputs, cause):
     assert_refused(write(path, inputs, "y = Relu (x)"), rows, cause)
+
+
+def test_several_targets(path, rows):
+    write(path, TABLE, "y = MatMul (x, W)", W=(4, 3))
+    assert_refused(path, axoncore.load_data(rows, rows[:, 0]), "3 outputs.* one target")
 
 
 def test_a_misreading_is_caught_on_the_data(path, rows, monkeypatch):

@@ -76,7 +76,7 @@ def test_every_variant_fits_the_icebreaker(rng, variant):
 
 
 def test_default_n2s_is_one_dot_product_and_s2s_two(rng):
-    for variant, wanted in (({}, [30, 8]), ({"layer": "half"}, [30, 30])):
+    for variant, wanted in (({}, [30, 8]), ({"layer": "half"}, [30, 15])):
         model, _ = reflectron_model(rng, variant, 1, (30, 8), 8)
         stages = lay_out(model.compiled.graph, EngineSpec()).operations[:-1]
         assert [stage.shape.words for stage in stages] == wanted

@@ -86,19 +86,33 @@ def counter(rng, calibrated_steps, cells=2):
     return model_of(rng, layer, inputs=Sequences.of([np.ones((calibrated_steps, 1))]))
 
 
-@pytest.mark.parametrize(("calibrated_steps", "limit"), [(5, 31.87), (100, 255), (1000, 1020)])
+@pytest.mark.parametrize(("calibrated_steps", "limit"), [(2, 11.21), (100, 358.7), (1000, 1434.7)])
 def test_a_cell_that_only_grows_stops_at_its_limit(rng, link, calibrated_steps, limit):
     model = counter(rng, calibrated_steps)
     compiled, (op, step) = model.compiled, model.compiled.cells[0]
     device, x = Device(link, compiled.graph), compiled.quantise(np.ones((1, 1)))[0]
     done = 0
-    for steps in (20, 31, 33, 40, 300, 1030, 1500, 2100, 10_000):
+    for steps in (5, 11, 12, 23, 300, 720, 1500, 2900, 10_000):
         device.replay(list(x), steps - done)
         state, done = device.read_state(), steps
         signs = np.array([1, -1])
-        assert state[op].a * step == pytest.approx(min(steps, limit) * signs, rel=0.002)
+        assert state[op].a * step == pytest.approx(min(steps, limit) * signs, rel=0.015)
         assert state[-1].a * compiled.layer_steps[0] == pytest.approx(signs, abs=0.002)
     assert device.saturations > 0
+
+
+def test_a_slow_cell_adds_up_no_bias(rng):
+    """Gates that are nearly shut, as in a network that remembers some hundred steps."""
+    layer = random_gated(rng, 3, 16, "lstm")
+    slow = np.log(rng.uniform(100, 300, 16))
+    layer.bias[:16], layer.bias[32:48] = -slow, slow
+    x = rng.normal(0, 1, (600, 3))
+    model, cells = model_of(rng, layer, inputs=Sequences.of([x])), []
+    for on in ("float", "golden"):
+        with axoncore.Stream(model, on=on) as stream:
+            stream.feed(x)
+            cells.append(stream.state.layers[0].cell)
+    assert np.abs(cells[1] - cells[0]).mean() < 0.03 * np.abs(cells[0]).mean()
 
 
 def test_a_closed_cell_keeps_its_value_exactly(rng):
@@ -128,7 +142,7 @@ def test_a_cell_beyond_its_format_is_refused(rng):
     with axoncore.Stream(counter(rng, 5)) as stream:
         state = stream.state
         layer = state.layers[0]._replace(cell=[0, 40])
-        with pytest.raises(DataError, match=r"cell must lie within \+-31.87"):
+        with pytest.raises(DataError, match=r"cell must lie within \+-22.42"):
             stream.state = replace(state, layers=(layer,))
 
 

@@ -35,6 +35,7 @@ def test_a_few_random_networks_take_every_path():
             op = placed.shape.op
             seen["polarized" if op.polarization else op.activation, op.weight_bits] += 1
             seen["paired", placed.shape.paired, op.weight_bits] += 1
+            seen["x term", placed.shape.paired, placed.shape.measures] += 1
             seen["banded", any(span.start for span in placed.shape.beats[-1])] += 1
             if how := op.reflection:
                 seen["echo", how.echo] += 1
@@ -43,4 +44,4 @@ def test_a_few_random_networks_take_every_path():
             if op.polarization:
                 seen["momentum", op.polarization.mu > 1] += 1
                 seen["eta 1", op.polarization.reach == 0] += 1
-    assert len(seen) == 4 + 5 * 2 + 2 * 2 + 2 + 5 + 8 + 4 + 2 + 2
+    assert len(seen) == 4 + 5 * 2 + 2 * 2 + 2 + 3 + 6 + 8 + 4 + 2 + 2
