@@ -124,11 +124,11 @@ class Golden:
         clipped = (z != total) & np.logical_not(flat)
         if how.echo == "gain":
             gain = gain + arith.round_shift(echo, f.ECHO_TO_GAIN)
-        u = arith.modulate(z, gain)
+        u = _times(z, gain)
         if how.gives_carry:
             self._carries.append(z - u)
         if how.echo == "added":
-            u += echo >> f.ECHO_TO_Z
+            u = u + (echo >> f.ECHO_TO_Z)
 
         if op.activation == "tanh":
             a = arith.tanh(u)
@@ -141,7 +141,7 @@ class Golden:
             share = arith.round_shift(echo + (1 << f.TANH_FRACTION), f.ECHO_TO_GAIN)
         else:
             share = arith.sigmoid(how.after.beta, how.after.reflected) << f.SHARE_TO_GAIN
-        result = arith.modulate(a, share)
+        result = _times(a, share)
         if how.gives_echo:
             self._echoes.append(a - result + echo if how.echo == "passed" else a - result)
         return result + echo if how.echo == "result" else result
@@ -158,3 +158,9 @@ def _polarize(layer: Polarization, z: Ints, old: Registers) -> Registers:
     else:
         heading = arith.normalize(old.heading, np.full(1, layer.reach), v[:, 0], v[:, 1])
     return Registers(a, v, c, heading)
+
+
+def _times(signal: Ints, share: Ints) -> Ints:
+    """Most splits pass all of their signal or none, which needs no rounding."""
+    whole, rest = np.divmod(share.flat[0], 1 << f.SINE_FRACTION)
+    return signal * whole if share.size == 1 and not rest else arith.modulate(signal, share)
