@@ -158,7 +158,7 @@ def _real_state(layer: Layer, step: Real, registers: Registers) -> LayerState:
     unit = 2.0**-f.VECTOR_FRACTION
     v = registers.v * unit * (layer.eta if layer.mu else 0)
     p = np.stack([np.cos(angle), np.sin(angle)], axis=-1)
-    return LayerState(registers.a * step, p, v, registers.c * unit, np.zeros(0))
+    return LayerState(registers.a * step, p, v, registers.c * unit, np.zeros(0), p, 0 * p)
 
 
 def _integers(values: Floats, step: Real, name: str) -> Ints:
@@ -191,9 +191,8 @@ def _checked(layer: Layer, state: LayerState) -> LayerState:
         if math.hypot(*vector) > 1.02 * longest:
             raise DataError(f"The state's {name} cannot be longer than {longest:.4g}.")
     length = math.hypot(*p)
-    return LayerState(
-        a, p if math.isclose(length, 1, rel_tol=1e-14) else p / length, v, c, np.zeros(0)
-    )
+    p = p if math.isclose(length, 1, rel_tol=1e-14) else p / length
+    return LayerState(a, p, v, c, np.zeros(0), p, 0 * p)
 
 
 def _vector(values: Any, size: int, name: str) -> Floats:

@@ -10,26 +10,39 @@ from typing import Literal, NamedTuple
 
 from .gated import LSTM, Gated
 from .reflectron import Array, Reflectron
+from .wiring import Connection, gather
 
 EPSILON = 2.0**-14
 TOO_SHORT = 1e-9
 """A vector no longer than this has no direction."""
 
 
+class Steering(NamedTuple):
+    """A polarization controller, whose q is the two tanh neurons of a `layer`."""
+
+    layer: int
+    k: float = 0.75
+    dead_zone: float = 0.2
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layer:
     """It is recurrent if it has `recurrent_weights`, and polarized if it has `directions`."""
 
+    name: str = ""
+    connections: tuple[Connection, ...] = ()
+    """Its inputs. Without any, it reads the layer before it."""
     weights: Array
     """By neuron and input."""
     bias: Array
-    activation: Literal["tanh", "relu"] = "tanh"
+    activation: Literal["tanh", "relu", "linear"] = "tanh"
     recurrent_weights: Array = None
     directions: Array = None
     """A unit vector for each neuron."""
     alpha: Array = None
     eta: float = 0.5
     mu: float = 0.0
+    steering: Steering | None = None
     reflectron: Reflectron | None = None
     """With it, the layer is neither recurrent nor polarized."""
     gated: Gated | None = None
@@ -50,16 +63,27 @@ class Layer:
 
 @dataclass(frozen=True, kw_only=True)
 class Network:
-    """Any hidden layers, then a linear readout of the last one's final or mean state."""
+    """Any hidden layers, then a linear readout of their final or mean state."""
 
     layers: tuple[Layer, ...]
+    readout_connections: tuple[Connection, ...] = ()
+    """Without any, it reads the last layer."""
     readout_weights: Array
     readout_bias: Array
     readout: Literal["last", "mean"] = "last"
+    features: int | None = None
+    """The width of the input, where the first layer has `connections`."""
 
     @property
     def inputs(self) -> int:
-        return int((self.layers[0].weights if self.layers else self.readout_weights).shape[1])
+        first = self.layers[0].weights if self.layers else self.readout_weights
+        return self.features or int(first.shape[1])
+
+    @property
+    def connections(self) -> list[tuple[Connection, ...]]:
+        """Those of each layer, then the readout's."""
+        given = [*(layer.connections for layer in self.layers), self.readout_connections]
+        return [each or (Connection(index),) for index, each in enumerate(given)]
 
     @property
     def widths(self) -> list[int]:
@@ -78,7 +102,7 @@ class Network:
 
 
 class LayerState(NamedTuple):
-    """A layer after a step. `p`, `v` and `c` keep their first values unless it is polarized."""
+    """A layer after a step. Unless it is polarized, all but `a` and `cell` stay as at first."""
 
     a: Array
     p: Array
@@ -86,12 +110,16 @@ class LayerState(NamedTuple):
     c: Array
     cell: Array
     """Empty, unless it is an LSTM."""
+    intrinsic: Array = None
+    """p before its controller had a say."""
+    q: Array = None
+    """What its controller asked for."""
 
 
 def initial_state(xp: ModuleType, layer: Layer, *streams: int) -> LayerState:
     p = xp.zeros((*streams, 2)) + xp.asarray([1.0, 0.0])
     a, cell = (xp.zeros((*streams, size)) for size in (layer.neurons, layer.cells))
-    return LayerState(a, p, 0 * p, 0 * p, cell)
+    return LayerState(a, p, 0 * p, 0 * p, cell, p, 0 * p)
 
 
 def unit(xp: ModuleType, vector: Array, otherwise: Array) -> Array:
@@ -111,17 +139,32 @@ def layer_step(xp: ModuleType, layer: Layer, state: LayerState, x: Array) -> Lay
         z = z + state.a @ layer.recurrent_weights.T
     if layer.polarized:
         z = z * (1 + layer.alpha * (state.p @ layer.directions.T))
-    a = xp.tanh(z + layer.bias) if layer.activation == "tanh" else xp.maximum(z + layer.bias, 0)
+    a = z + layer.bias
+    if layer.activation != "linear":
+        a = xp.tanh(a) if layer.activation == "tanh" else xp.maximum(a, 0)
     if not layer.polarized:
         return state._replace(a=a)
 
     magnitude = xp.abs(a)
     c = magnitude @ layer.directions / (EPSILON + xp.sum(magnitude, axis=-1, keepdims=True))
     if layer.mu > 0:
-        v = layer.mu * state.v + layer.eta * c
-        return state._replace(a=a, p=unit(xp, state.p + v, state.p), v=v, c=c)
-    p = unit(xp, (1 - layer.eta) * state.p + layer.eta * c, state.p)
-    return state._replace(a=a, p=p, c=c)
+        state = state._replace(v=layer.mu * state.v + layer.eta * c)
+        p = unit(xp, state.p + state.v, state.p)
+    else:
+        p = unit(xp, (1 - layer.eta) * state.p + layer.eta * c, state.p)
+    return state._replace(a=a, p=p, c=c, intrinsic=p)
+
+
+def steered(xp: ModuleType, steering: Steering, p: Array, q: Array) -> Array:
+    """The blend of the intrinsic p with a controller's request, if q is long enough to be one."""
+    blended = unit(xp, (1 - steering.k) * p + steering.k * unit(xp, q, p), p)
+    return xp.where(xp.sum(q * q, axis=-1, keepdims=True) < steering.dead_zone**2, p, blended)
+
+
+def turned(xp: ModuleType, directions: Array, state: LayerState, rate: Array) -> Array:
+    """The directions after the local rule, where `rate` is eta_d times the reward."""
+    across = state.p[..., None, :] - (state.p @ directions.T)[..., None] * directions
+    return unit(xp, directions + (rate * state.a)[..., None] * across, directions)
 
 
 def step(
@@ -131,8 +174,14 @@ def step(
 
     The readout is linear, so the mean of these outputs is the readout of the mean state.
     """
-    after = []
-    for layer, state in zip(network.layers, before, strict=True):
-        after.append(layer_step(xp, layer, state, x))
-        x = after[-1].a
-    return x @ network.readout_weights.T + network.readout_bias, after
+    after, vectors, connections = [], [x, *(state.a for state in before)], network.connections
+    for index, (layer, state) in enumerate(zip(network.layers, before, strict=True)):
+        after.append(layer_step(xp, layer, state, gather(xp, connections[index], vectors)))
+        vectors[index + 1] = after[-1].a
+    for index, layer in enumerate(network.layers):
+        if layer.steering:
+            q = after[layer.steering.layer].a
+            p = steered(xp, layer.steering, after[index].p, q)
+            after[index] = after[index]._replace(p=p, q=q)
+    read = gather(xp, connections[-1], vectors)
+    return read @ network.readout_weights.T + network.readout_bias, after
