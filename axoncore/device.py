@@ -14,12 +14,14 @@ from .model.betas import beta_words
 from .model.formats import Ints
 from .model.graph import Graph, Registers
 from .model.layout import Span, lay_out
-from .model.program import SLOT_STATE_WORDS, Region, SlotWord, pack
+from .model.program import DIRECTION, SLOT_STATE_WORDS, Region, SlotWord, pack, unpack
 from .model.progress import Progress, silent
 from .model.protocol import Command, RunOption
 from .model.sequences import Sequences
 from .requests import Request, clear, read, write
 from .session import Session
+
+_LEARN_CYCLES = 128  # for each neuron, at most
 
 
 class Device:
@@ -86,6 +88,34 @@ class Device:
         self.graph, self.image = graph, replace(self.image, graph=graph)
         self._session.amend(self.image, writes)
 
+    def learn(self, operation: int, pull: int) -> None:
+        """Turn a polarized operation's directions on the engine. Only the pull crosses the link."""
+        self._session.expect_rewards()
+        place, (_, activations, neurons) = (
+            self.image.reach(operation),
+            self._activations(operation, 0),
+        )
+        layer = self.image.operations[operation].polarized_layer
+        address = pack(protocol.LEARN_ADDRESS, activations=activations, polarized_layer=layer)
+        duration_s = neurons * _LEARN_CYCLES / self.clock_hz
+        lend, restore = (
+            write(
+                place.region, place.address, word.to_bytes(2 * place.units, "little", signed=True)
+            )
+            for word in (pull, self.graph.polarized[operation].reach)
+        )
+        learn = Request(Command.LEARN, 0, address, neurons, duration_s=duration_s)
+        self._session.exchange([lend, learn, restore])
+
+    def read_directions(self) -> dict[int, Ints]:
+        """The fine directions of each polarized operation, as the engine has them now."""
+        spans = {index: self.image.directions(index) for index in self.graph.polarized}
+        replies = BytesIO(self._session.exchange(read(*span) for span in spans.values()))
+        words = {
+            k: unpack(DIRECTION, _take(replies, "<u2", s.units)[::2]) for k, s in spans.items()
+        }
+        return {k: word["direction"] << f.GUARD_BITS | word["guard"] for k, word in words.items()}
+
     def read_state(self) -> list[Registers]:
         return self._parse_state(BytesIO(self._session.exchange(self._request_state())))
 
@@ -99,6 +129,7 @@ class Device:
                 words[[SlotWord.VX, SlotWord.VY]] = registers.v
                 words[[SlotWord.CX, SlotWord.CY]] = registers.c
                 words[SlotWord.HEADING] = registers.heading
+                words[SlotWord.INTRINSIC] = registers.intrinsic
                 slot = self.image.slot(index, 0)
                 requests.append(write(Region.SLOTS, slot.address, words.tobytes()))
         self._session.exchange(requests)
@@ -197,6 +228,7 @@ class Device:
                 registers.v = words[[SlotWord.VX, SlotWord.VY]]
                 registers.c = words[[SlotWord.CX, SlotWord.CY]]
                 registers.heading = words[SlotWord.HEADING]
+                registers.intrinsic = words[SlotWord.INTRINSIC]
             state.append(registers)
         return state
 

@@ -140,7 +140,7 @@ def _inverted(neurons: Polarization | None) -> Polarization:
     assert neurons is not None
     return replace(
         neurons,
-        direction=neurons.direction ^ 2**f.DIRECTION_BITS - 1,
+        fine_direction=neurons.fine_direction ^ 2**f.FINE_BITS - 1,
         strength=neurons.strength ^ 2**f.STRENGTH_BITS - 1,
         bias=~neurons.bias,
     )

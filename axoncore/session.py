@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from io import BytesIO
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from .requests import ARM, Backlog, Request, Use, clear, read, write
 # A checkpoint is taken after this many times its own size has crossed the wire.
 _CHECKPOINT_SPACING = 32
 _ATTEMPTS = 100  # at one step, before giving up
+_ONCE = (Command.RUN, Command.LEARN)  # these build on the state, so none may be repeated
 
 
 class Counters(NamedTuple):
@@ -77,16 +79,21 @@ class Session:
         """Go on with another image, which `writes` make of the loaded one."""
         # A reload brings the new image, so no step from before it may be left to replay.
         self.exchange(self._request_checkpoint(self.steps))
-        self._image = image
+        self._image = replace(image, learning=self._image.learning)
         self.exchange(writes)
+
+    def expect_rewards(self) -> None:
+        """From now on, checkpoints hold the directions too."""
+        if not self._image.learning:
+            self._image = replace(self._image, learning=True)
+            self.exchange(self._request_checkpoint(self.steps))
 
     def _with_checkpoints(self, requests: Iterable[Request]) -> Iterator[Request]:
         for request in requests:
-            is_run = request.command == Command.RUN
-            self.steps += request.units * is_run
+            self.steps += request.units * (request.command == Command.RUN)
             self._traffic += HEADER_BYTES + len(request.data) + request.reply_bytes
             yield request
-            if is_run and self._traffic > self._spacing:
+            if request.command in _ONCE and self._traffic > self._spacing:
                 yield from self._request_checkpoint(self.steps)
         yield _read_counters(Use.COUNTERS)
 
@@ -99,7 +106,7 @@ class Session:
         for request, reply in self._link.carry_out(backlog):
             if request.command != Command.READ:
                 self._journal.append(request._replace(use=Use.NOTHING))
-            if request.command == Command.RUN:
+            if request.command in _ONCE:
                 self._failures = 0
             if request.use in (Use.COUNTERS, Use.CHECKPOINT):
                 before, self._raw_counters = self._raw_counters, np.frombuffer(reply, "<u4")
@@ -111,7 +118,7 @@ class Session:
                 state = bytes(replies.pop(Use.STATE, b""))
                 self._checkpoint = _Checkpoint(self._steps_done(), state, self.counters)
                 # What follows the last RUN may be the next one's inputs, and is safe to repeat.
-                runs = [k for k, r in enumerate(self._journal, 1) if r.command == Command.RUN]
+                runs = [k for k, r in enumerate(self._journal, 1) if r.command in _ONCE]
                 del self._journal[: max(runs, default=0)]
 
     def _steps_done(self) -> int:
@@ -125,7 +132,7 @@ class Session:
                 self._load()
                 self._restore()
                 self._link.exchange(self._journal)
-                if self._steps_done() > self._checkpoint.steps:
+                if any(request.command in _ONCE for request in self._journal):
                     # So that on a bad link no step is replayed over and over.
                     checkpoint = self._request_checkpoint(self._steps_done())
                     self._follow(Backlog(checkpoint), defaultdict(bytearray))

@@ -3,6 +3,8 @@
 import math
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from numbers import Integral
+from numbers import Real as Number
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +17,14 @@ from .data.table import named_table
 from .model import formats as f
 from .model.betas import with_beta
 from .model.builder import Real
-from .model.errors import DataError
+from .model.compiler import pull_for
+from .model.errors import DataError, SettingsError
 from .model.formats import Floats, Ints
 from .model.graph import Registers
 from .model.model import Model
 from .model.network import Layer, LayerState, initial_state
 from .model.progress import log
-from .model.reference import Reference
+from .model.reference import Reference, with_directions
 from .prediction import Prediction
 from .targets import open_runner
 
@@ -47,6 +50,7 @@ class Stream:
         self._output_step = 1.0 if is_float else model.compiled.output_step
         self._steps = self._saturations = 0
         self._total = np.zeros(len(model.labels))
+        self._overdriven: set[int] = set()  # layers whose activations were set beyond tanh's
 
     def __enter__(self) -> Self:
         return self
@@ -90,6 +94,7 @@ class Stream:
                 "The model learnt from windows of %d steps; reset it after as many.", window
             )
         self._steps += len(steps)
+        self._overdriven.clear()
         before, self._saturations = self._saturations, runner.saturations
         return Prediction.of(model, sums * self._output_step, clipped, self._saturations - before)
 
@@ -106,6 +111,47 @@ class Stream:
             self._runner.change_betas(network)
         else:
             self._runner.change_betas(self.model.compiled.graph)
+
+    def reward(self, reward: float, *, eta_d: float = 0.05, layer: int | None = None) -> None:
+        """Turn directions by the local rule, from the state as it is, on the target itself.
+
+        `layer` counts from 0; without it, every polarized layer learns. `reset` keeps what was
+        learned, and `model` stays as it was.
+        """
+        polarized = [k for k, each in enumerate(self.model.network.layers) if each.polarized]
+        if not polarized:
+            raise SettingsError(
+                "The model has no polarized layer, so it has no directions to turn."
+            )
+        if layer is not None and not (isinstance(layer, Integral) and layer in polarized):
+            choices = ", ".join(map(str, polarized))
+            raise SettingsError(f"layer must be a polarized one ({choices}), not {layer!r}.")
+        numbers = all(isinstance(value, Number) for value in (reward, eta_d))
+        if not (numbers and eta_d >= 0 and abs(rate := float(eta_d * reward)) <= f.RATE_MAX):
+            raise SettingsError(
+                f"eta_d must be 0 or more, and times the reward within +-{f.RATE_MAX}; they are "
+                f"{eta_d!r} and {reward!r}."
+            )
+        chosen = polarized if layer is None else [layer]
+        if self._overdriven.intersection(chosen):
+            raise DataError("A reward needs activations within +-1, and the state set has others.")
+        for index in chosen:
+            if isinstance(self._runner, Reference):
+                self._runner.learn(index, rate)
+            else:
+                self._runner.learn(self.model.compiled.layer_ends[index], pull_for(rate))
+
+    @property
+    def directions(self) -> dict[int, Floats]:
+        """By polarized layer, the unit vectors that the target has now."""
+        if isinstance(self._runner, Reference):
+            return self._runner.read_directions()
+        ends, found = self.model.compiled.layer_ends, self._runner.read_directions()
+        return {ends.index(k): f.to_vectors(fine + 0.5, f.FINE_BITS) for k, fine in found.items()}
+
+    def learned_model(self) -> Model:
+        """A copy with the target's `directions`, which compile to the same integers."""
+        return replace(self.model, network=with_directions(self.model.network, self.directions))
 
     def reset(self) -> None:
         layers = tuple(initial_state(np, layer) for layer in self.model.network.layers)
@@ -124,6 +170,9 @@ class Stream:
             layers = [_real_state(*part) for part in zip(*parts, strict=True)]
             for index, (op, step) in model.compiled.cells.items():
                 layers[index] = layers[index]._replace(cell=registers[op].a * step)
+        for index, layer in enumerate(model.network.layers):
+            if layer.steering:
+                layers[index] = layers[index]._replace(q=layers[layer.steering.layer].a.copy())
         return State(tuple(layers), self._steps, self._total * self._output_step)
 
     @state.setter
@@ -150,15 +199,17 @@ class Stream:
             runner.write_state(registers)
             total = np.round(total)
         self._steps, self._total = state.steps, total
+        self._overdriven = {k for k, each in enumerate(layers) if np.abs(each.a).max() > 1}
 
 
 def _real_state(layer: Layer, step: Real, registers: Registers) -> LayerState:
     """The engine keeps p as an angle, and v divided by eta."""
-    angle = registers.radians
     unit = 2.0**-f.VECTOR_FRACTION
     v = registers.v * unit * (layer.eta if layer.mu else 0)
-    p = np.stack([np.cos(angle), np.sin(angle)], axis=-1)
-    return LayerState(registers.a * step, p, v, registers.c * unit, np.zeros(0), p, 0 * p)
+    p = f.to_vectors(registers.heading, f.HEADING_BITS)
+    own = registers.intrinsic if layer.steering and layer.steering.k else registers.heading
+    intrinsic = f.to_vectors(own, f.HEADING_BITS)
+    return LayerState(registers.a * step, p, v, registers.c * unit, np.zeros(0), intrinsic, 0 * p)
 
 
 def _integers(values: Floats, step: Real, name: str) -> Ints:
@@ -169,30 +220,35 @@ def _integers(values: Floats, step: Real, name: str) -> Ints:
 
 
 def _registers(layer: Layer, step: Real, state: LayerState) -> Registers:
-    turns = math.atan2(state.p[1], state.p[0]) / math.tau
-    return Registers(
-        a=_integers(state.a, step, "a"),
-        v=f.to_fixed(state.v / layer.eta, f.VECTOR_FRACTION),
-        c=f.to_fixed(state.c, f.VECTOR_FRACTION),
-        heading=np.asarray(f.to_fixed(turns, f.HEADING_BITS) % 2**f.HEADING_BITS),
-    )
+    a = _integers(state.a, step, "a")
+    if layer.polarized:  # tanh stops a step short of 1, and learning relies on that
+        a = np.where(np.abs(state.a) <= 1, np.clip(a, 1 - 1 / step, 1 / step - 1).astype(int), a)
+    angles = f.to_angles(np.stack([state.p, state.intrinsic]), f.HEADING_BITS)
+    heading, intrinsic = map(np.asarray, f.to_fixed(angles) % 2**f.HEADING_BITS)
+    v, c = (f.to_fixed(vector, f.VECTOR_FRACTION) for vector in (state.v / layer.eta, state.c))
+    return Registers(a, v, c, heading, intrinsic)
 
 
 def _checked(layer: Layer, state: LayerState) -> LayerState:
     a = _vector(state.a, layer.neurons, "a")
     if not layer.polarized:
         return initial_state(np, layer)._replace(a=a, cell=_vector(state.cell, layer.cells, "cell"))
-    p, v, c = (_vector(getattr(state, name), 2, name) for name in "pvc")
-    if not p.any():
-        raise DataError("The state's p is zero, so it has no direction.")
+    p, v, c = _direction(state.p, "p"), _vector(state.v, 2, "v"), _vector(state.c, 2, "c")
     # Rounding can carry either a little past its exact bound.
     fastest = layer.eta / (1 - layer.mu) if layer.mu else 0
     for name, vector, longest in (("v", v, fastest), ("c", c, 1)):
         if math.hypot(*vector) > 1.02 * longest:
             raise DataError(f"The state's {name} cannot be longer than {longest:.4g}.")
-    length = math.hypot(*p)
-    p = p if math.isclose(length, 1, rel_tol=1e-14) else p / length
-    return LayerState(a, p, v, c, np.zeros(0), p, 0 * p)
+    has_own = layer.steering and layer.steering.k and state.intrinsic is not None
+    intrinsic = _direction(state.intrinsic, "intrinsic") if has_own else p
+    return LayerState(a, p, v, c, np.zeros(0), intrinsic, 0 * p)
+
+
+def _direction(values: Any, name: str) -> Floats:
+    vector = _vector(values, 2, name)
+    if not (length := math.hypot(*vector)):
+        raise DataError(f"The state's {name} is zero, so it has no direction.")
+    return vector if math.isclose(length, 1, rel_tol=1e-14) else vector / length
 
 
 def _vector(values: Any, size: int, name: str) -> Floats:

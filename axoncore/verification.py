@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from .boards.board import BoardLike
 from .device import Device
 from .link import Link
+from .model.compiler import pull_for
 from .model.errors import SettingsError
 from .model.formats import Ints
 from .model.golden import Golden
@@ -25,6 +26,7 @@ from .targets import Target, data_for
 
 _WATCHED_STEPS = 64  # in one exchange of a deep run
 _LAST_STEP_SAMPLES = 8
+_PULLS = [pull_for(rate) for rate in (0.05, -1, 0.7)]
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,8 @@ def compare(
         found.setdefault(sample, Difference(f"final output {column}", *pair, sample, step))
 
     differences = [found[sample] for sample in sorted(found)]
+    if graph.polarized and not differences:
+        differences += islice(_learning_differences(device, inputs[0][: len(_PULLS)]), 1)
     if saturations != golden.saturations and not differences:
         differences.append(Difference("saturations", saturations, golden.saturations))
     return Verification(
@@ -184,12 +188,36 @@ def _deep_differences(
             progress("Comparing inner state", done + step + 1, len(inputs.values))
             got = _named(device.graph, *seen)
             wanted = _named(device.graph, golden.feed(sequence[step][None])[0], golden.read_state())
-            if name := next((name for name in got if (got[name] != wanted[name]).any()), None):
-                at = int(np.argmax(got[name] != wanted[name]))
-                pair = int(got[name][at]), int(wanted[name][at])
-                yield Difference(name.format(at), *pair, sample, step)
+            if difference := _first_difference(got, wanted, sample, step):
+                yield from difference
                 break
         done += len(sequence)
+
+
+def _learning_differences(device: Device, steps: Ints) -> Iterator[Difference]:
+    """Reward the first steps of a sample. That changes the directions, so it comes last."""
+    golden = Golden(device.graph)
+    device.write_state(golden.read_state())
+    for step, (x, pull) in enumerate(zip(steps, _PULLS, strict=False)):
+        seen = []
+        for runner in (device, golden):
+            named = {"output {} while learning": runner.feed(x[None])[0]}
+            for index in device.graph.polarized:
+                runner.learn(index, pull)
+            directions = runner.read_directions().items()
+            seen.append(named | {f"layer {k + 1}, learned d[{{}}]": d for k, d in directions})
+        yield from _first_difference(seen[0], seen[1], 0, step)
+
+
+def _first_difference(
+    got: dict[str, Ints], wanted: dict[str, Ints], sample: int, step: int
+) -> list[Difference]:
+    """One, or none."""
+    for name in got:
+        for at in np.flatnonzero(got[name] != wanted[name]).tolist():
+            pair = int(got[name][at]), int(wanted[name][at])
+            return [Difference(name.format(at), *pair, sample, step)]
+    return []
 
 
 def _named(graph: Graph, outputs: Ints, state: list[Registers]) -> dict[str, Ints]:
@@ -201,6 +229,8 @@ def _named(graph: Graph, outputs: Ints, state: list[Registers]) -> dict[str, Int
             named[f"layer {number}, c[{{}}]"] = registers.c
             named[f"layer {number}, v[{{}}]"] = registers.v
             named[f"layer {number}, p's heading"] = np.atleast_1d(registers.heading)
+    for index in graph.steering:
+        named[f"layer {index + 1}, the intrinsic heading"] = np.atleast_1d(state[index].intrinsic)
     return named | {"output {}": outputs}
 
 

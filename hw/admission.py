@@ -8,14 +8,14 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from axoncore.model import formats as f
-from axoncore.model.program import ROW, Region, RowKind
+from axoncore.model.program import ROW, STEERS, Region, RowKind
 from axoncore.model.spec import Cells, EngineSpec
 
 from .memories import HOST_BUS, loaded_memory
 from .pipeline import Port, register, stream_of
 from .sequencer import layer_fields
 
-_FLAGS = ("paired", "polarized", "live", "emit", "rewind")
+_FLAGS = ("paired", "polarized", "live", "emit", "steers", "rewind")
 _ROW = data.StructLayout({**ROW, **dict.fromkeys(_FLAGS, 1)})
 
 
@@ -23,8 +23,8 @@ class Admission(wiring.Component):
     """Walk the rows of each `layer`, and be `ready` with the `row` and `offset` of the next sum.
 
     While `walking` a layer, the word of one row is `pending` at the memory's output. It is
-    admitted into `row`, where it waits for its sum, unless p is not yet `opened`, the row before
-    it was polarized too, or a result is not yet `emitted`.
+    admitted into `row`, where it waits for its sum, unless the p that it needs is not yet `opened`,
+    the row before it was polarized too, or a result is not yet `emitted`.
 
     Latency: 3 cycles from a layer to its first row. `ready` is a register.
     Throughput: a row a cycle, or a polarized one every 2; 2 idle cycles between layers.
@@ -50,7 +50,7 @@ class Admission(wiring.Component):
                 "ready": Out(1),
                 "row": Out(_ROW),
                 "offset": Out(f.OFFSET_BITS),
-                "start": Out(stream_of({"slot": layer_fields(spec)["slot"]})),
+                "start": Out(stream_of({"slot": layer_fields(spec)["slot"], "steers": 1})),
                 "opened": In(1),
                 "emitted": In(1),
             }
@@ -94,16 +94,18 @@ class Admission(wiring.Component):
 
         row: Port = Signal(_ROW, reset_less=True)
         polarized = word.kind == RowKind.POLARIZED
-        emit = (word.kind == RowKind.OUTPUT) & current.emit
+        steers = (word.kind == RowKind.OUTPUT) & (word.shift & STEERS).any()
+        emit = ((word.kind == RowKind.OUTPUT) & current.emit) | steers
         opened = Signal()
         emitting = Signal()
         spaced = ~(self.ready & row.polarized)
         m.d.comb += [
-            admit.eq(pending & room & ~emitting & Mux(polarized, opened & spaced, 1)),
+            admit.eq(pending & room & ~emitting & Mux(polarized | steers, opened & spaced, 1)),
             advance.eq(admit | ~pending),
             self.start.p.slot.eq(current.slot),
         ]
-        m.d.sync += self.start.valid.eq(pending & polarized & ~opened)
+        m.d.sync += self.start.valid.eq(pending & (polarized | steers) & ~opened)
+        m.d.sync += self.start.p.steers.eq(steers)
 
         with m.If(~walking):
             m.d.sync += walking.eq(layer.valid)
@@ -119,6 +121,7 @@ class Admission(wiring.Component):
                 row.paired.eq(current.paired),
                 row.live.eq(current.live),
                 row.emit.eq(emit),
+                row.steers.eq(steers),
                 row.rewind.eq(current.rewind & word.last),
             ]
         m.d.sync += opened.eq(walking & (opened | self.opened))

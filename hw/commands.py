@@ -43,6 +43,7 @@ class Commands(wiring.Component):
     results: Port
     idle: Port
     running: Port
+    turned: Port
 
     def __init__(self, spec: EngineSpec) -> None:
         super().__init__(
@@ -56,6 +57,7 @@ class Commands(wiring.Component):
                 "results": In(stream_of({"sum": signed(f.SUM_BITS)})),
                 "idle": In(1),
                 "running": Out(1),
+                "turned": In(1),
             }
         )
 
@@ -78,6 +80,7 @@ class Commands(wiring.Component):
         draining = Signal()
         proceed = Signal()
         is_run = register(m, "is_run", header.command == Command.RUN)
+        m.d.sync += host.learning.eq(header.command == Command.LEARN)
         armed = Signal()
         with m.If(Cat(*(host.write[region] for region in MODEL_REGIONS)).any()):
             m.d.sync += armed.eq(0)
@@ -91,7 +94,8 @@ class Commands(wiring.Component):
             self.region.eq(header.option),
         ]
         m.d.sync += [
-            Cat(check, strobe, look_up, proceed, host.write).eq(0),
+            Cat(check, strobe, look_up, host.write, host.learn).eq(0),
+            proceed.eq(self.turned),
             dispatch.eq(check),
         ]
 
@@ -116,6 +120,8 @@ class Commands(wiring.Component):
                     m.d.sync += look_up.eq(1)
                 with m.Case(Command.RUN):
                     m.d.sync += [self.step.valid.eq(1), self.running.eq(1)]
+                with m.Case(Command.LEARN):
+                    m.d.sync += host.learn.eq(1)
                 with m.Default():
                     m.d.sync += syncing.eq(1)
 

@@ -56,7 +56,13 @@ class Engine(wiring.Component):
         wiring.connect(m, dot.o, output.sums)
         wiring.connect(m, output.write, operands.write)
         wiring.connect(m, output.results, commands.results)
-        m.d.comb += sequencer.retired.eq(output.retired)
+        m.d.comb += [
+            sequencer.retired.eq(output.retired),
+            sequencer.output_idle.eq(register(m, "output_idle", output.idle)),
+            output.drained.eq(sequencer.drained),
+            output.learned_a.eq(operands.host_data),
+            commands.turned.eq(output.turned),
+        ]
         m.d.sync += commands.idle.eq(sequencer.idle & output.idle)
 
         cycles = Signal(32)
@@ -68,7 +74,9 @@ class Engine(wiring.Component):
         identity = int.from_bytes(self._identity.to_bytes(), "little")
         status = Cat(cycles, saturations, Const(identity, 8 * Identity.SIZE), self.link_state)
 
-        unit = register(m, "status", status.word_select(commands.host.address[:4], 16))
+        unit = status.word_select(commands.host.address[:4], 16)
+        reads_directions = register(m, "reads_directions", commands.region == Region.DIRECTIONS)
+        unit = Mux(reads_directions, output.direction, register(m, "status", unit))
         reads_values = register(m, "reads_values", commands.region == Region.VALUES)
         reads_slots = register(m, "reads_slots", commands.region == Region.SLOTS)
         m.d.comb += commands.read_data.eq(

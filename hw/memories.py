@@ -19,6 +19,8 @@ HOST_BUS = wiring.Signature(
         "data": Out(16),
         "write": Out(len(Region)),  # a strobe for each region
         "active": Out(1),  # the host is reading or writing, and the engine stands still
+        "learning": Out(1),  # the command in hand is LEARN
+        "learn": Out(1),  # a strobe for each of its neurons
     }
 )
 DATA_SETUP = 3
@@ -33,11 +35,13 @@ Simulations run the same command, so a block that did rely on it would fail its 
 """
 
 
-def block_ram(m: Module, name: str, *, bits: int, depth: int) -> tuple[Port, Port]:
+def block_ram(
+    m: Module, name: str, *, bits: int, depth: int, granularity: int | None = None
+) -> tuple[Port, Port]:
     """The write port and the read port of a memory; see UNDEFINED_COLLISIONS."""
     ram: Port = memory.Memory(shape=bits, depth=depth, init=[])
     m.submodules[name] = ram
-    return ram.write_port(), ram.read_port()
+    return ram.write_port(granularity=granularity), ram.read_port()
 
 
 def lookup_table(m: Module, name: str, entries: Ints) -> Port:

@@ -6,6 +6,7 @@ from amaranth import Cat, Module, Mux
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from axoncore.model import formats as f
 from axoncore.model.program import NEURON, SPLIT, Region
 from axoncore.model.spec import EngineSpec
 
@@ -25,11 +26,13 @@ def neuron_port(spec: EngineSpec, *, strobed: bool = False) -> wiring.Signature:
 class Neurons(wiring.Component):
     """One word to read before a neuron's activation, and one to read after it.
 
-        Region.NEURONS --------------> before: direction, strength, bias   after: direction
+        Region.NEURONS --------------> before: direction, strength, bias
+        Region.DIRECTIONS, `turned` -> before: direction                   after: with guard bits
         Region.BETAS -> Sigmoid -----> before: T or R, and flags           after: the same
 
     A second memory costs one block RAM, where carrying the word along would cost 100 cells.
-    A reflecting port takes its memory from the polarized one while it reads.
+    A reflecting port takes its memory from the polarized one while it reads. All writes go to the
+    address of `polarized_after`, which follows the host's.
 
     Latency: 1 cycle. Throughput: a word a cycle from each memory.
     """
@@ -39,6 +42,8 @@ class Neurons(wiring.Component):
     polarized_after: Port
     reflecting_before: Port
     reflecting_after: Port
+    turned: Port
+    direction: Port
 
     def __init__(self, spec: EngineSpec) -> None:
         self._spec = spec
@@ -50,6 +55,8 @@ class Neurons(wiring.Component):
                 "polarized_after": polarized,
                 "reflecting_before": reflecting,
                 "reflecting_after": reflecting,
+                "turned": In(1),
+                "direction": In(f.FINE_BITS),
             }
         )
 
@@ -65,20 +72,25 @@ class Neurons(wiring.Component):
             sigmoid.o.ready.eq(1),
         ]
         beta, neuron, odd = host.write[Region.BETAS], host.write[Region.NEURONS], host.address[0]
+        turned = host.write[Region.DIRECTIONS] | self.turned
         low = Mux(beta, Cat(sigmoid.o.p.share, host.data[len(split.beta) :]), host.data)
+        low = Mux(self.turned, self.direction.rotate_right(f.GUARD_BITS), low)
 
-        before = [(low, (neuron | beta) & ~odd), (host.data, neuron & odd)]
-        after = [(low, Mux(odd, beta, neuron))]
+        # A direction leaves alone the bits of strength that share its unit.
+        whole = (neuron | beta) & ~odd
+        by_pairs = [whole | turned if k < f.DIRECTION_BITS else whole for k in range(0, 16, 2)]
+        before = [(low, Cat(by_pairs)), (host.data, neuron & odd)]
+        after = [(low, (beta & odd) | turned)]
         for name, units, polarized, reflecting in (
             ("before", before, self.polarized_before, self.reflecting_before),
             ("after", after, self.polarized_after, self.reflecting_after),
         ):
             address, columns = Mux(reflecting.read, reflecting.address, polarized.address), []
             for k, (unit, strobe) in enumerate(units):
-                depth = self._spec.polarized_neurons
-                write, read = block_ram(m, f"neurons_{name}_{k}", bits=16, depth=depth)
+                sizes = {"depth": self._spec.polarized_neurons, "granularity": 16 // len(strobe)}
+                write, read = block_ram(m, f"neurons_{name}_{k}", bits=16, **sizes)
                 m.d.comb += [
-                    write.addr.eq(host.address[1:]),
+                    write.addr.eq(self.polarized_after.address),
                     write.data.eq(unit),
                     write.en.eq(strobe),
                     read.addr.eq(address),

@@ -20,7 +20,14 @@ class Normalize(wiring.Component):
     A heading cannot leave the unit circle, and needs neither a root nor a division.
     If `short` is set, the sum had no direction and the caller keeps the old heading.
 
-    Latency: 38 cycles from the last word. Throughput: a job every 79 cycles.
+    A flag beside the first word asks for another job, as in `model.arithmetic`:
+
+    - `blend` has the heading and three vectors. The length of the first decides whether it counts,
+      that of the second is the reach, and the third is the push. After each of the first two, p's
+      own heading comes out, as `unchanged`.
+    - `turn` has only the heading and the reach. The x of the rotated vector becomes TURN_ONE.
+
+    Latency: 38 cycles from the last word. Throughput: a job every 79 cycles, or a blend every 157.
     Format: headings have 22 bits a turn, vectors are Q9.14 and no longer than VECTOR_LENGTH_MAX.
     The CORDIC's own shifts floor.
     """
@@ -32,8 +39,8 @@ class Normalize(wiring.Component):
     def __init__(self) -> None:
         super().__init__(
             {
-                "i": In(stream_of({"word": signed(f.VECTOR_BITS)})),
-                "o": Out(stream_of({"heading": f.HEADING_BITS, "short": 1})),
+                "i": In(stream_of({"word": signed(f.VECTOR_BITS), "blend": 1, "turn": 1})),
+                "o": Out(stream_of({"heading": f.HEADING_BITS, "short": 1, "unchanged": 1})),
             }
         )
 
@@ -45,16 +52,20 @@ class Normalize(wiring.Component):
         z = Signal(signed(f.HEADING_BITS))
         step = Signal(range(f.CORDIC_STEPS))
 
-        # The job's phase, one-hot.
+        # The job's phase, one-hot. A blend measures lengths first, and z then stands still.
         phase = Signal(7, init=1)
         heading, reach, rotating, push_x, push_y, _measuring, done = (phase[k] for k in range(7))
+        lengths, sizing = Signal(), Signal()
         turning = Signal()
         adding = Signal()
-        m.d.comb += self.i.ready.eq(~turning & ~done)
-        taken = self.i.valid & self.i.ready
+        unfed = Signal()  # a turn goes through the phases of the push without words
+        m.d.comb += self.i.ready.eq(~turning & ~done & ~unfed)
+        taken = (self.i.valid | unfed) & ~turning & ~done
+        is_turn = register(m, "is_turn", self.i.p.turn, when=heading)
 
         # The rotation covers the right half plane; a p in the left one gets a negative reach.
-        behind = Signal()
+        # A blend's reach keeps the sign that it has, and the rest of the sum is `flipped` to match.
+        behind, flipped, silent = Signal(), Signal(), Signal()
         m.d.sync += behind.eq(
             Mux(heading, word[f.HEADING_BITS - 1] ^ word[f.HEADING_BITS - 2], behind)
         )
@@ -64,17 +75,18 @@ class Normalize(wiring.Component):
         anticlockwise = Mux(rotating, ~z[-1], x[-1] ^ y[-1])
         arctangent = Array(Const(angle, signed(len(z))) for angle in f.ARCTANGENTS)[step]
         right_half = word[: f.HEADING_BITS - 1].as_signed()
-        for total, turned, loaded, subtract, load in (
-            (x, y >> step, word, Mux(turning, anticlockwise, reach & behind), reach | push_x),
-            (y, x >> step, word, turning & ~anticlockwise, push_y),
-            (z, arctangent, right_half, turning & anticlockwise, heading),
+        x_negated = Mux(reach, behind, flipped)
+        for total, turned, loaded, subtract, load, moves in (
+            (x, y >> step, word, Mux(turning, anticlockwise, x_negated), reach | push_x, 1),
+            (y, x >> step, word, Mux(turning, ~anticlockwise, flipped), push_y, 1),
+            (z, arctangent, right_half, turning & anticlockwise, heading, ~lengths),
         ):
             name = total.name
             operand = invert_if(subtract, Mux(turning, turned, loaded))
             operand = register(m, f"{name}_operand", operand)
             carry = register(m, f"{name}_carry", subtract)
             enable = Signal(name=f"{name}_enable")
-            m.d.sync += enable.eq(iterate | (load & self.i.valid))
+            m.d.sync += enable.eq((iterate & moves) | (load & self.i.valid & ~unfed))
             with m.If(enable):
                 m.d.sync += total.eq(add(total, operand, carry))
 
@@ -84,15 +96,28 @@ class Normalize(wiring.Component):
             m.d.sync += [step.eq(step + 1), last_step.eq(step == f.CORDIC_STEPS - 1)]
         with m.If(taken):
             m.d.sync += [phase.eq(phase.rotate_left(1)), turning.eq(reach | push_y)]
+            with m.If(heading & self.i.p.blend):
+                m.d.sync += [reach.eq(0), push_x.eq(1), lengths.eq(1)]
         with m.If(last_step):
             m.d.sync += [phase.eq(phase.rotate_left(1)), turning.eq(0), step.eq(0), last_step.eq(0)]
+            m.d.sync += unfed.eq(is_turn & rotating)
+        with m.If(unfed & push_x):
+            m.d.sync += x.eq(f.TURN_ONE)
 
         # A sum in the left half plane ends on the negative x axis, half a turn from z.
         m.d.comb += [
             self.o.valid.eq(done),
-            self.o.p.heading.eq(Cat(z[:-1], z[-1] ^ x[-1])),
-            self.o.p.short.eq(fits(x, f.SHORT_BITS + 1)),
+            self.o.p.heading.eq(Cat(z[:-1], z[-1] ^ Mux(lengths, behind, x[-1] ^ flipped))),
+            self.o.p.short.eq(~lengths & (silent | fits(x, f.SHORT_BITS + 1))),
+            self.o.p.unchanged.eq(lengths),
         ]
         with m.If(done & self.o.ready):
-            m.d.sync += [phase.eq(1), x.eq(0), y.eq(0), z.eq(0)]
+            m.d.sync += [done.eq(0), y.eq(0), sizing.eq(lengths & ~sizing)]
+            with m.If(sizing):
+                m.d.sync += [lengths.eq(0), rotating.eq(1), turning.eq(1)]
+                m.d.sync += flipped.eq(behind ^ x[-1])
+            with m.Elif(lengths):
+                m.d.sync += [push_x.eq(1), x.eq(0), silent.eq(fits(x, f.REQUEST_BITS + 1))]
+            with m.Else():
+                m.d.sync += [heading.eq(1), Cat(x, z, flipped, silent).eq(0)]
         return m

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-from amaranth import Module, Mux, ResetInserter, Signal, signed
+from amaranth import Cat, Module, Mux, ResetInserter, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -56,8 +56,8 @@ class OutputStage(wiring.Component):
 
     Activations go to consecutive addresses. Each layer starts at an even one, and after a readout
     with `rewind` they start from zero. They bypass Split until the first reflecting row since the
-    engine was armed, so other networks do not pay for it. Until then, Split is the Polarizer's
-    multiplier.
+    engine was armed or `drained`, so other networks do not pay for it. Until then, Split is the
+    Polarizer's multiplier.
 
     Latency: 13 cycles from a sum to its write, or 17 through Split.
     Throughput: a row a cycle, or as `Admission` allows.
@@ -74,6 +74,10 @@ class OutputStage(wiring.Component):
     retired: Port
     saturated: Port
     idle: Port
+    drained: Port
+    learned_a: Port
+    turned: Port
+    direction: Port
 
     def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
         self._spec, self._cells = spec, cells
@@ -89,6 +93,10 @@ class OutputStage(wiring.Component):
                 "retired": Out(1),
                 "saturated": Out(1),
                 "idle": Out(1),
+                "drained": In(1),
+                "learned_a": In(signed(f.VALUE_BITS)),
+                "turned": Out(1),
+                "direction": Out(f.FINE_BITS),
             }
         )
 
@@ -118,11 +126,15 @@ class OutputStage(wiring.Component):
             wiring.connect(m, reflector.queues[k], scratch.queues[k])
 
         m.d.comb += [
-            scratch.active.eq(self.host.active),
-            scratch.reflecting.eq(reflector.before_row.reflecting),
+            scratch.needed.eq(self.host.active | polarizer.start.valid | ~polarizer.start.ready),
+            reflector.lent.eq(scratch.lent),
+            polarizer.learned_a.eq(self.learned_a),
+            neurons.turned.eq(polarizer.turned),
+            neurons.direction.eq(polarizer.direction),
+            self.turned.eq(polarizer.turned),
+            self.direction.eq(polarizer.after.word),
             admission.sum_valid.eq(self.sums.valid),
             admission.opened.eq(polarizer.opened),
-            admission.emitted.eq(self.results.valid & self.results.ready),
             self.sums.ready.eq(admission.ready),
         ]
         row = admission.row
@@ -189,13 +201,20 @@ class OutputStage(wiring.Component):
         for before, after in pairwise((row_sum, shift, narrow, modulate, activation, split)):
             m.d.comb += [after.i.valid.eq(before.o.valid), before.o.ready.eq(1)]
 
-        with m.If(self.results.ready):
-            m.d.sync += self.results.valid.eq(0)
-        with m.If(~self.results.valid):
-            m.d.sync += [
-                self.results.valid.eq(valid[_SUMMED] & rows[_SUMMED].emit),
-                self.results.p.sum.eq(row_sum.o.p.sum),
-            ]
+        # One register holds a sum, for the host or for the blend of p.
+        summed, request = rows[_SUMMED], polarizer.request
+        takers = (self.results, ~summed.steers), (request, summed.steers)
+        for taker, is_its in takers:
+            with m.If(taker.ready):
+                m.d.sync += taker.valid.eq(0)
+            with m.If(valid[_SUMMED] & summed.emit & is_its):
+                m.d.sync += taker.valid.eq(1)
+        with m.If(~self.results.valid & ~request.valid):
+            m.d.sync += self.results.p.sum.eq(row_sum.o.p.sum)
+        m.d.comb += [
+            request.p.word.eq(self.results.p.sum),
+            admission.emitted.eq(Cat(taker.valid & taker.ready for taker, _ in takers).any()),
+        ]
 
         # Only clipping that can change a result counts: tanh is flat there, and so is ReLU below 0.
         z, narrowed, done = narrow.o.p, rows[_NARROWED], rows[_ACTIVATED]
@@ -213,7 +232,7 @@ class OutputStage(wiring.Component):
     ) -> None:
         """Retire each row, and write `a` or, once `splitting`, the `part` some cycles later."""
         armed, fork = self.host.write[Region.STATUS], _ACTIVATED - _RETIRE_EARLY - 1
-        with m.If(armed):
+        with m.If(armed | self.drained):
             m.d.sync += splitting.eq(0)
         with m.Elif(valid[fork - 1] & _is(rows[fork - 1], *_REFLECTING)):
             m.d.sync += splitting.eq(1)

@@ -1,14 +1,17 @@
 """The state of the polarized layers, and its update after each step."""
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from axoncore.model import formats as f
 from axoncore.model.program import NEURON, SLOT_WORDS, Region, SlotWord, slot_settings
-from axoncore.model.spec import EngineSpec
+from axoncore.model.protocol import LEARN_ADDRESS
+from axoncore.model.spec import EngineSpec, address_bits
 
 from .centroid import BORROWED_MULTIPLIER, Centroid
 from .decay import Decay
@@ -16,22 +19,31 @@ from .gain import Gain
 from .memories import HOST_BUS, unit_select
 from .neurons import neuron_port
 from .normalize import Normalize
-from .pipeline import Port, register, stream_of
+from .pipeline import Port, invert_if, register, stream_of
 from .scratch import scratch_port
+
+_SPARE = f.HEADING_BITS - f.FINE_BITS
 
 
 class Polarizer(wiring.Component):
     """Give each neuron of a polarized layer its gain, and turn the activations into the next p.
 
-        slot -> p -> Gain -> gain, bias
-                |
-        a -> Centroid -> c -> (+ Decay(v)) -> v -> Normalize -> p
+        slot -> p -> Gain -> gain, bias                request ---.
+                |                                                 v
+        a -> Centroid -> c -> (+ Decay(v)) -> v ------------> Normalize -> p
+                                                                  ^
+                              d - p, and Decay(pull) by |a| ------'--> + d -> turned
 
     `start` names a slot, and `opened` pulses once its p is loaded. Then, for each neuron, `next`
     asks for its `gain` and `bias`, which come with `answering`, and later `a` brings its
     activation; neither may come in two cycles running. `start.ready` returns when p is stored.
 
+    A start that `steers` takes the six words of a blend from `request` instead. While the host
+    is `learning`, each `host.learn` turns one more neuron of the slot that its address names, by
+    the activation `learned_a`, and `turned` then writes the direction.
+
     Latency: 3 cycles to `opened`, 6 from `next` to `gain`, 83 from the last `a` to `start.ready`.
+    A blend takes about 190 cycles, and a turn 100.
     """
 
     host: Port
@@ -47,6 +59,10 @@ class Polarizer(wiring.Component):
     gain: Port
     bias: Port
     a: Port
+    request: Port
+    learned_a: Port
+    turned: Port
+    direction: Port
 
     def __init__(self, spec: EngineSpec) -> None:
         self._spec = spec
@@ -55,7 +71,7 @@ class Polarizer(wiring.Component):
             {
                 "host": In(HOST_BUS),
                 "host_data": Out(16),
-                "start": In(stream_of({"slot": range(self._slots)})),
+                "start": In(stream_of({"slot": range(self._slots), "steers": 1})),
                 "opened": Out(1),
                 "before": Out(neuron_port(spec)),
                 "after": Out(neuron_port(spec)),
@@ -66,24 +82,32 @@ class Polarizer(wiring.Component):
                 "gain": Out(signed(f.GAIN_BITS)),
                 "bias": Out(signed(f.BIAS_BITS)),
                 "a": In(stream_of({"a": signed(f.TANH_BITS), "last": 1})),
+                "request": In(stream_of({"word": f.VECTOR_BITS})),
+                "learned_a": In(signed(f.VALUE_BITS)),
+                "turned": Out(1),
+                "direction": Out(f.FINE_BITS),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        spec = self._spec
+        spec, host = self._spec, self.host
         m.submodules.gain = gain = Gain()
         m.submodules.centroid = centroid = Centroid(neurons=spec.polarized_neurons)
         m.submodules.decay = decay = Decay()
         m.submodules.normalize = normalize = Normalize()
         wiring.connect(m, centroid.multiplier, wiring.flipped(self.multiplier))
 
+        learning, hosting = host.learning, register(m, "hosting", host.active & ~host.learning)
         gain_neuron, centroid_neuron = self.before.address, self.after.address
         layout: Port = data.StructLayout(dict(NEURON))
         neuron = layout(self.before.word)
+        direction = self.after.word[: f.FINE_BITS].rotate_left(f.GUARD_BITS)
         with m.If(self.next):
             m.d.sync += gain_neuron.eq(gain_neuron + 1)
-        with m.If(self.a.valid):
+        with m.If(hosting):
+            m.d.sync += centroid_neuron.eq(host.address[1:])
+        with m.Elif(self.a.valid | self.turned):
             m.d.sync += centroid_neuron.eq(centroid_neuron + 1)
         m.d.comb += [
             gain.i.valid.eq(self.next),
@@ -101,12 +125,18 @@ class Polarizer(wiring.Component):
             centroid.i.p.direction.eq(layout(self.after.word).direction),
         ]
 
-        slot = register(m, "slot", self.start.p.slot, when=self.start.ready)
+        named: Port = data.StructLayout(dict(LEARN_ADDRESS))(host.address)
+        stream = Const(0, address_bits(spec.streams))
+        slot = Mux(learning, Cat(stream, named.polarized_layer), self.start.p.slot)
+        slot = register(m, "slot", slot[: len(self.start.p.slot)], when=self.start.ready)
+        steering = register(m, "steering", self.start.p.steers & ~learning, when=self.start.ready)
+        updating = register(m, "updating", ~steering & ~learning)
         read_word = Signal(range(SLOT_WORDS))
         write_word = Signal.like(read_word)
         result = Signal(signed(f.VECTOR_BITS), reset_less=True)
         store = Signal()
-        word = self._slot_memory(m, Cat(read_word, slot), Cat(write_word, slot), result, store)
+        addresses = Cat(read_word, slot), Cat(write_word, slot)
+        word = self._slot_memory(m, hosting, *addresses, result, store)
         settings: Port = data.StructLayout(slot_settings(spec))
         settings = settings(word[: settings.size])
 
@@ -117,79 +147,114 @@ class Polarizer(wiring.Component):
         )
         axis = Signal()
         decaying = Signal()
+        continuing = Signal()  # with the next neuron of a layer that learns
         advance = state.eq(state.rotate_left(1))
         m.d.comb += [
             self.start.ready.eq(idle),
             self.opened.eq(send_p),
+            self.request.ready.eq(adding & steering),
+            self.direction.eq(result[_SPARE : f.HEADING_BITS]),
             decay.i.valid.eq(decaying),
             decay.i.p.v.eq(word),
             decay.o.ready.eq(pushing),
             centroid.o.ready.eq(keeping),
-            normalize.i.valid.eq(send_p | send_reach | pushing),
+            normalize.i.valid.eq((send_p & ~learning) | (send_reach & updating) | pushing),
             normalize.i.p.word.eq(Mux(pushing, result, word)),
+            normalize.i.p.blend.eq(steering),
+            normalize.i.p.turn.eq(learning),
             normalize.o.ready.eq(measuring),
         ]
-        m.d.sync += store.eq(0)
+        m.d.sync += [store.eq(0), self.turned.eq(0)]
+        m.d.sync += continuing.eq(learning & ~hosting & (continuing | self.turned))
         with m.If(decay.i.ready):
             m.d.sync += [decaying.eq(0), read_word.eq(SlotWord.VY)]
 
+        # Every sum has one term of each list. A turn pushes d - p, then the pull times |a|.
+        negative = self.learned_a[-1]
+        magnitude = invert_if(negative, self.learned_a[: f.TANH_FRACTION])
+        against_p = ~Cat(word[_SPARE : f.HEADING_BITS - 1], word[f.HEADING_BITS - 1] ^ negative)
+        middle = Cat(Const(1 << _SPARE - 1, _SPARE), direction)
+        with_d, with_p, with_v = Signal(), Signal(), Signal()
+        m.d.comb += with_d.eq(learning & ~axis)
+        m.d.sync += with_p.eq(send_reach & learning)
+        m.d.comb += with_v.eq(adding & (updating | (axis & learning)))
         with m.If(adding | keeping | measuring):
-            latest = Mux(measuring, normalize.o.p.heading, centroid.o.p.c)
-            m.d.sync += result.eq(latest + Mux(adding, decay.o.p.v, 0))
+            first = _one_of(
+                (measuring, normalize.o.p.heading),
+                (updating & ~measuring, centroid.o.p.c),
+                (with_p, against_p.shift_left(_SPARE)),
+            )
+            second = _one_of(
+                (with_v, decay.o.p.v), (adding & steering, self.request.p.word), (with_d, middle)
+            )
+            m.d.sync += result.eq(first + second)
 
         with m.If(idle):
             m.d.sync += read_word.eq(SlotWord.SETTINGS)
-            with m.If(self.start.valid):
+            with m.If(self.start.valid | host.learn):
                 m.d.sync += advance
         with m.If(fetch):
             m.d.sync += [advance, read_word.eq(SlotWord.HEADING)]
         with m.If(configure):
+            by_a = magnitude.shift_left(f.MU_BITS - f.TANH_FRACTION)
             m.d.sync += [
                 advance,
                 read_word.eq(SlotWord.REACH),
-                decay.i.p.mu.eq(settings.mu),
+                decay.i.p.mu.eq(Mux(learning, by_a, settings.mu)),
                 gain_neuron.eq(settings.first_neuron),
-                centroid_neuron.eq(settings.first_neuron),
             ]
+            with m.If(~continuing):
+                m.d.sync += centroid_neuron.eq(settings.first_neuron)
         with m.If(send_p):
-            m.d.sync += [advance, read_word.eq(SlotWord.VX), gain.i.p.heading.eq(word)]
+            following = Mux(learning, SlotWord.HEADING, SlotWord.VX)
+            m.d.sync += [advance, read_word.eq(following), gain.i.p.heading.eq(word)]
         with m.If(send_reach):
-            m.d.sync += [advance, decaying.eq(1)]
+            m.d.sync += [advance, decaying.eq(updating)]
+            with m.If(learning):
+                m.d.sync += read_word.eq(SlotWord.REACH)
         with m.If(adding):
             m.d.sync += write_word.eq(SlotWord.VX | axis)
-            with m.If(decay.o.valid & centroid.o.valid):
-                m.d.sync += [advance, store.eq(1), decaying.eq(~axis)]
+            decayed = decay.o.valid & (centroid.o.valid | learning)
+            with m.If(decayed | with_p | (steering & self.request.valid)):
+                m.d.sync += [advance, store.eq(updating), decaying.eq(~axis & ~steering)]
         with m.If(pushing & normalize.i.ready):
             m.d.sync += advance
         with m.If(keeping):
             m.d.sync += [
                 write_word.eq(SlotWord.CX | axis),
-                store.eq(1),
+                store.eq(updating),
                 axis.eq(~axis),
                 keeping.eq(0),
                 adding.eq(~axis),
                 measuring.eq(axis),
             ]
         with m.If(measuring):
-            m.d.sync += write_word.eq(SlotWord.HEADING)
+            unchanged = normalize.o.p.unchanged
+            m.d.sync += write_word.eq(Mux(unchanged, SlotWord.INTRINSIC, SlotWord.HEADING))
             with m.If(normalize.o.valid):
-                m.d.sync += [advance, store.eq(~normalize.o.p.short)]
+                m.d.sync += [measuring.eq(0), adding.eq(unchanged), idle.eq(~unchanged)]
+                m.d.sync += [store.eq(~normalize.o.p.short & ~learning), self.turned.eq(learning)]
         return m
 
     def _slot_memory(
-        self, m: Module, read_address: Port, write_address: Port, result: Port, store: Port
+        self, m: Module, hosting: Port, read_at: Port, write_at: Port, result: Port, store: Port
     ) -> Port:
         host = self.host
         host_word, strobes = unit_select(m, host, Region.SLOTS, f.VECTOR_BITS)
-        host_word = register(m, "host_word", host_word[: len(read_address)])
+        host_word = register(m, "host_word", host_word[: len(read_at)])
         for k, (port, strobe) in enumerate(zip(self.slots, strobes, strict=True)):
             part = result[16 * k : 16 * k + 16]
             m.d.comb += [
-                port.write_at.eq(Mux(host.active, host_word, write_address)),
-                port.data.eq(Mux(host.active, host.data[: len(part)], part)),
+                port.write_at.eq(Mux(hosting, host_word, write_at)),
+                port.data.eq(Mux(hosting, host.data[: len(part)], part)),
                 port.write.eq(strobe | store),
-                port.read_at.eq(Mux(host.active, host_word, read_address)),
+                port.read_at.eq(Mux(hosting, host_word, read_at)),
             ]
         word = Cat(port.word for port in self.slots)[: f.VECTOR_BITS]
         m.d.comb += self.host_data.eq(Mux(host.address[0], word[16:], word[:16]))
         return word
+
+
+def _one_of(*terms: tuple[Any, Any]) -> Any:
+    """The term whose condition holds, or zero if none does."""
+    return reduce(or_, (Mux(condition, value, 0) for condition, value in terms))

@@ -29,7 +29,7 @@ class Reflector(wiring.Component):
 
     Any other row gets a gain and a share of 1, and zeros; `whole` comes with a fixed gain of 1.
     Nothing checks the queues: the program waits for their entries, and keeps two rows from taking
-    an echo in one cycle.
+    an echo in one cycle. They start afresh whenever their memories are not `lent`.
 
     Latency: `before_row` leads `gain` and `bias` by 3 cycles and `carry` by 2. `after_row` leads
     `share`, `up`, `echo` and `to_part` by 2. The rests are due when their pipelines deliver them.
@@ -54,6 +54,7 @@ class Reflector(wiring.Component):
     to_part: Port
     new_echo: Port
     queues: Port
+    lent: Port
 
     def __init__(self, spec: EngineSpec) -> None:
         self._depth = spec.polarized_neurons
@@ -74,6 +75,7 @@ class Reflector(wiring.Component):
                 "to_part": Out(1),
                 "new_echo": In(_VALUE),
                 "queues": Out(scratch_port(spec)).array(2),
+                "lent": In(1),
             }
         )
 
@@ -127,6 +129,8 @@ class Reflector(wiring.Component):
             m.d.sync += head.eq(head + 1)
         with m.If(take):
             m.d.sync += tail.eq(tail + 1)
+        with m.If(~self.lent):
+            m.d.sync += [head.eq(0), tail.eq(0)]
         return port.word.as_signed()
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -25,27 +25,27 @@ def scratch_port(spec: EngineSpec) -> wiring.Signature:
 
 
 class Scratch(wiring.Component):
-    """Lend both memories to the `queues`, from a `reflecting` row until the host is next `active`.
+    """Both memories are `lent` to the `queues`, unless they are `needed` for the `slots`.
 
-    Otherwise they hold the `slots`. No network needs both, and on an iCE40 the two block RAMs that
-    this saves go to paired weights.
+    The slots in use lie at the end, and the queues start from the first word. On an iCE40 the two
+    block RAMs that this saves go to paired weights.
 
     Latency: 1 cycle to change hands, and 1 to read. Throughput: a read and a write in each memory.
     """
 
-    active: Port
-    reflecting: Port
+    needed: Port
+    lent: Port
     slots: Port
     queues: Port
 
     def __init__(self, spec: EngineSpec) -> None:
         self._depth, ports = _depth(spec), In(scratch_port(spec)).array(2)
-        super().__init__({"active": In(1), "reflecting": In(1), "slots": ports, "queues": ports})
+        super().__init__({"needed": In(1), "lent": Out(1), "slots": ports, "queues": ports})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        lent = Signal()
-        m.d.sync += lent.eq(~self.active & (lent | self.reflecting))
+        lent = self.lent
+        m.d.sync += lent.eq(~self.needed)
         for k, (slots, queue) in enumerate(zip(self.slots, self.queues, strict=True)):
             write, read = block_ram(m, f"scratch_{k}", bits=16, depth=self._depth)
             m.d.comb += [

@@ -56,6 +56,8 @@ class Sequencer(wiring.Component):
     layer: Port
     retired: Port
     idle: Port
+    output_idle: Port
+    drained: Port
 
     def __init__(self, spec: EngineSpec) -> None:
         self._spec = spec
@@ -67,6 +69,8 @@ class Sequencer(wiring.Component):
                 "layer": Out(stream_of(layer_fields(spec))),
                 "retired": In(1),
                 "idle": Out(1),
+                "output_idle": In(1),
+                "drained": Out(1),
             }
         )
 
@@ -113,16 +117,20 @@ class Sequencer(wiring.Component):
         mac_due = Signal()
         layer_due = Signal()
         end_due = Signal()
+        passing = Signal()  # a STEP or a DRAIN is due
+        drains = (mac.opcode == Opcode.DRAIN) & ~behind[-1] & self.output_idle
         take_mac, take_layer = mac_due & free, layer_due & free
-        m.d.comb += read.eq(take_mac | take_layer | end_due | (step.valid & ~fetched))
+        m.d.comb += read.eq(take_mac | take_layer | passing | (step.valid & ~fetched))
         with m.If(read):
             m.d.sync += [counter.eq(counter + 1), fetched.eq(1)]
-            m.d.sync += Cat(mac_due, layer_due, end_due).eq(0)
+            m.d.sync += Cat(mac_due, layer_due, end_due, passing, self.drained).eq(0)
         with m.Elif(step.valid):
             m.d.sync += [
                 mac_due.eq((mac.opcode == Opcode.MAC) & ~(behind + mac.wait)[len(behind) - 1]),
                 layer_due.eq((mac.opcode == Opcode.LAYER) & ~self.layer.valid),
                 end_due.eq(mac.opcode == Opcode.STEP),
+                self.drained.eq(drains),
+                passing.eq(drains | (mac.opcode == Opcode.STEP)),
             ]
             with m.If((mac.opcode == Opcode.STEP) & end.wrap):
                 m.d.sync += counter.eq(0)

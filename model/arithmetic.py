@@ -87,18 +87,66 @@ def decay(v: Ints, mu: Ints | int) -> Ints:
 def normalize(heading: Int, reach: Int, push_x: Int, push_y: Int) -> Int:
     """The heading of `CORDIC_GAIN * reach * p + push`, or that of p if the sum is too short.
 
-    Takes plain integers too, which are far quicker than arrays of one element.
+    Like `blend`, it takes plain integers too, which are far quicker than arrays of one element.
     """
+    z, sign = _fold(heading)
+    x, y, z = _rotate(reach * sign, z)
+    return _heading(*_measure(x + push_x, y + push_y, z), 1, heading)
+
+
+def blend(heading: Int, *words: Int) -> Int:
+    """The heading of `CORDIC_GAIN**2 * |size| * p + push`, or that of p if `gauge` is too short.
+
+    `words` are the x and y of gauge, size and push. With q in each, in the right proportions,
+    that is (1 - k) |q| p + k q, which points as the blend of p and unit(q) does.
+    """
+    gauge, size = (_measure(x, y, 0 * x)[0] for x, y in (words[:2], words[2:4]))
+    z, sign = _fold(heading)
+    # The length comes out negative for a q in the left half plane, and so does the whole sum.
+    sign = sign * (size >> 63 | 1)
+    x, y, z = _rotate(size, z)
+    blended = _heading(*_measure(x + sign * words[4], y + sign * words[5], z), sign, heading)
+    return heading + (blended - heading) * (signed(gauge, f.REQUEST_BITS + 1) != gauge)
+
+
+def turn(direction: Ints, heading: Ints, a: Ints, pull: int) -> Ints:
+    """Fine directions after the local rule, which turns each by atan(rate a sin(p - d)).
+
+    `pull` is -rate * TURN_ONE / CORDIC_GAIN. A negative a counts as its inverse, half a turn away.
+    """
+    spare, negative = f.HEADING_BITS - f.FINE_BITS, a >> 63
+    middle = (2 * direction + 1) << spare - 1
+    between = middle + (~heading >> spare << spare) + (negative << f.HEADING_BITS - 1)
+    z, sign = _fold(between)
+    magnitude = (a ^ negative) % 2**f.TANH_FRACTION << f.MU_BITS - f.TANH_FRACTION
+    _, y, z = _rotate(decay(magnitude, pull) * sign, z)
+    _, z = _measure(np.full_like(y, f.TURN_ONE), y, z)
+    return (middle + z >> spare) % 2**f.FINE_BITS
+
+
+def _fold(heading: Int) -> tuple[Int, Int]:
+    """An angle in the right half plane, and -1 if the heading is opposite to it or else 1."""
     z = signed(heading, f.HEADING_BITS - 1)
-    behind = (heading - z) >> f.HEADING_BITS - 1 & 1
-    x, y = reach * (1 - 2 * behind), 0 * heading
+    return z, 1 - 2 * ((heading - z) >> f.HEADING_BITS - 1 & 1)
+
+
+def _rotate(x: Int, z: Int) -> tuple[Int, Int, Int]:
+    """What it leaves of z is kept for `_measure`, where it cancels the rotation's own error."""
+    y = 0 * z
     for step, angle in enumerate(f.ARCTANGENTS):
         turn = z >> 63 | 1
         x, y, z = x - turn * (y >> step), y + turn * (x >> step), z - turn * angle
-    # What the rotation left in z stays there: it cancels the rotation's own error.
-    x, y = x + push_x, y + push_y
+    return x, y, z
+
+
+def _measure(x: Int, y: Int, z: Int) -> tuple[Int, Int]:
+    """Turn a vector onto the nearer half of the x axis, and add its angle from there to z."""
     for step, angle in enumerate(f.ARCTANGENTS):
         turn = ~(x ^ y) >> 63 | 1
         x, y, z = x - turn * (y >> step), y + turn * (x >> step), z - turn * angle
-    new = (z + ((x >> 63 & 1) << f.HEADING_BITS - 1)) & (1 << f.HEADING_BITS) - 1
-    return heading + (new - heading) * (signed(x, f.SHORT_BITS + 1) != x)
+    return x, z
+
+
+def _heading(x: Int, z: Int, sign: Int | int, otherwise: Int) -> Int:
+    new = (z + (((x ^ sign) >> 63 & 1) << f.HEADING_BITS - 1)) & (1 << f.HEADING_BITS) - 1
+    return otherwise + (new - otherwise) * (signed(x, f.SHORT_BITS + 1) != x)

@@ -38,12 +38,16 @@ def _words(fields: Fields, split: Split, neurons: int, flags: dict[str, bool]) -
 
 
 def longest_queue(graph: Graph) -> int:
-    """For one stream."""
+    """For one stream.
+
+    Beside polarized layers, whose slots lie in the same memories, a queue cannot go round: it
+    starts from its first word in each step, and what was taken from it still takes room.
+    """
     lengths: Counter[str] = Counter()
     longest = 0
     for op in graph.hidden:
         for name, (takes, gives) in op.reflection.queues.items() if op.reflection else ():
-            lengths[name] += (gives - takes) * op.neurons
+            lengths[name] += (gives - (takes and not graph.polarized)) * op.neurons
             longest = max(longest, lengths[name])
     return longest
 

@@ -1,6 +1,8 @@
 """Sums of real weights over integer vectors, rounded into the rows of the integer graph."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -78,6 +80,26 @@ class Sum:
         return np.maximum(step, 2.0**-40)
 
 
+@dataclass(frozen=True)
+class Bundle:
+    """Several vectors side by side. It stands for one `Vector` in a layer's sums."""
+
+    parts: list[tuple[Vector, list[int]]]
+    """Each with the elements that count."""
+
+    @property
+    def step(self) -> Real:
+        return np.hstack([np.broadcast_to(v.step, v.width)[at] for v, at in self.parts])
+
+    def times(self, weights: Floats) -> Sum:
+        ends = np.cumsum([len(at) for _, at in self.parts])
+        blocks = zip(self.parts, np.split(weights, ends[:-1], axis=1), strict=True)
+        return reduce(add, (v.times(block @ np.eye(v.width)[at]) for (v, at), block in blocks))
+
+
+Readable = Vector | Bundle
+
+
 class Builder:
     """Collects a graph's operations. `name` and `bits` are those of the layer in hand."""
 
@@ -104,6 +126,12 @@ class Builder:
             dense = replace(dense, weights=dense.weights // 256, weight_bits=8)
         self.operations.append(replace(dense, shift=shift, activation=activation, **details))
         return Source(len(self.operations))
+
+    def steering(self, total: Sum, steers: int) -> None:
+        """Add an operation whose sums are in units of 1. Its weights' ratios need 16 bits."""
+        self.operations.append(
+            replace(_rounded(total, total.weights, total.bias, 16), steers=steers)
+        )
 
     def readout(self, total: Sum) -> float:
         """Its rows share the step returned, so that the class is the argmax of the raw sums."""

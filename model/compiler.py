@@ -1,19 +1,21 @@
 """Lower a float network to the integer graph, with formats chosen from data."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 
 from . import arithmetic as arith
 from . import formats as f
-from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Real, Vector
+from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Readable, Real, Vector
+from .controls import Gatherer, lower_steering
 from .errors import CompileError
 from .flattening import flattened
 from .folding import fold
 from .formats import Floats, Ints
 from .gating import lower_gated
-from .graph import Graph, Polarization, Source
+from .graph import Graph, Polarization, Reflection, Source
 from .network import Layer, Network
 
 MIN_INPUT_RANGE = 8.0  # deviations; the range that tanh's own format has
@@ -54,35 +56,73 @@ class Compiled:
 
 
 def layer_name(network: Network, index: int) -> str:
-    return f"layer {index + 1}" if index < len(network.layers) else "the readout"
+    if index == len(network.layers):
+        return "the readout"
+    return network.layers[index].name or f"layer {index + 1}"
 
 
 def lower(network: Network, calibration: Calibration) -> Compiled:
     input_steps = np.maximum(HEADROOM * calibration.input_peaks, MIN_INPUT_RANGE) / f.VALUE_MAX
-    builder, results, cells = Builder(), [], {}
-    x = Vector(Source(0), network.inputs, input_steps, HEADROOM * calibration.input_peaks)
-    for index, layer in enumerate(network.layers):
+    builder, cells, layers = Builder(), {}, network.layers
+    vectors = [Vector(Source(0), network.inputs, input_steps, HEADROOM * calibration.input_peaks)]
+    vectors += [_promised(*each) for each in zip(count(1), layers, calibration.layer_peaks)]
+    gather, read_early = Gatherer(builder, vectors), _read_early(network)
+    for index, (layer, connections) in enumerate(zip(layers, network.connections, strict=False)):
         builder.name, builder.bits = layer_name(network, index), calibration.weight_bits[index]
+        x = gather(connections)
         layer = flattened(layer, x.step)
         if layer.reflectron:
-            x = fold(builder, layer, x, calibration.signal_peaks[index])
+            assert isinstance(x, Vector)
+            result = fold(builder, layer, x, calibration.signal_peaks[index])
         elif layer.gated:
-            x, cell = lower_gated(builder, layer, x, calibration.signal_peaks.get(index, ()))
+            result, cell = lower_gated(builder, layer, x, calibration.signal_peaks.get(index, ()))
             if cell:
                 cells[index] = cell.source.vector - 1, cell.step
         else:
-            x = _neurons(builder, layer, x, calibration.layer_peaks[index])
-        results.append(x)
-    builder.bits = calibration.weight_bits[-1]
-    output_step = builder.readout(x.times(network.readout_weights) + network.readout_bias)
+            result = _neurons(builder, layer, x, vectors[index + 1], index in read_early)
+        vectors[index + 1] = result
+    builder.name, builder.bits = layer_name(network, len(layers)), calibration.weight_bits[-1]
+    total = gather(network.connections[-1]).times(network.readout_weights) + network.readout_bias
+    ends = tuple(result.source.vector - 1 for result in vectors[1:])
+    for layer, end in zip(layers, ends, strict=True):
+        if layer.steering and layer.steering.k:
+            lower_steering(builder, layer.steering, vectors[layer.steering.layer + 1], end)
+    output_step = builder.readout(total)
+
+    def kept(source: Source) -> Source:
+        return Source(vectors[-source.vector].source.vector, True) if source.vector < 0 else source
+
+    operations = (replace(op, sources=tuple(map(kept, op.sources))) for op in builder.operations)
     return Compiled(
-        graph=Graph(network.inputs, tuple(builder.operations)),
+        graph=Graph(network.inputs, tuple(operations)),
         input_steps=input_steps,
-        layer_steps=tuple(result.step for result in results),
-        layer_ends=tuple(result.source.vector - 1 for result in results),
+        layer_steps=tuple(result.step for result in vectors[1:]),
+        layer_ends=ends,
         cells=cells,
         output_step=output_step,
     )
+
+
+def _read_early(network: Network) -> set[int]:
+    """The layers that a connection reads before their turn, and so as they were a step ago."""
+    return {
+        layer
+        for index, connections in enumerate(network.connections)
+        for vector, _, control in connections
+        for layer in (vector - 1, control.layer if control else -1)
+        if layer >= index
+    }
+
+
+def _promised(number: int, layer: Layer, peak: float) -> Vector:
+    """What a layer gave a step ago, before its operation exists; `-number` holds its place."""
+    limit = 1.0 if layer.activation == "tanh" else HEADROOM * peak
+    return Vector(Source(-number, True), layer.neurons, max(limit / f.VALUE_MAX, TANH_STEP), limit)
+
+
+def pull_for(rate: float) -> int:
+    """What `arithmetic.turn` takes for eta_d times a reward."""
+    return int(f.to_fixed(-rate * f.TURN_ONE / f.CORDIC_GAIN))
 
 
 def polarization_constants(eta: float, mu: float) -> tuple[int, int]:
@@ -100,20 +140,24 @@ def polarization_constants(eta: float, mu: float) -> tuple[int, int]:
     return int(f.to_fixed(reach / f.CORDIC_GAIN, f.VECTOR_FRACTION)), int(f.to_fixed(mu, f.MU_BITS))
 
 
-def _neurons(builder: Builder, layer: Layer, x: Vector, peak: float) -> Vector:
-    """A layer that is one operation."""
-    total, z_step, step, limit = x.times(layer.weights), Z_STEP, TANH_STEP, 1.0
-    if layer.activation == "relu":
-        total, limit = total + layer.bias, HEADROOM * peak
-        z_step = step = float(total.finest_step(limit).max())
+def _neurons(builder: Builder, layer: Layer, x: Readable, own: Vector, is_read: bool) -> Vector:
+    """A layer that is one operation. It keeps the step that `own` promised, if that `is_read`."""
+    total = x.times(layer.weights)
+    if layer.activation != "tanh":
+        total += layer.bias
+        own = own if is_read else replace(own, step=float(total.finest_step(own.limit).max()))
     elif not layer.polarized:  # rounded as a polarized layer's, which it equals at alpha = 0
         total += np.ldexp(f.to_fixed(layer.bias, f.BIAS_FRACTION), -f.BIAS_FRACTION)
     if layer.recurrent_weights is not None:
-        before = Vector(Source(builder.next_vector, delayed=True), layer.neurons, step, limit)
-        total += before.times(layer.recurrent_weights)
-    polarization = _polarization(layer, builder.name) if layer.polarized else None
-    source = builder.hidden(total, z_step, layer.activation, polarization=polarization)
-    return Vector(source, layer.neurons, step, limit)
+        total += own.times(layer.recurrent_weights)
+    source = builder.hidden(
+        total,
+        Z_STEP if layer.activation == "tanh" else own.step,
+        layer.activation,
+        polarization=_polarization(layer, builder.name) if layer.polarized else None,
+        reflection=Reflection() if layer.activation == "linear" else None,
+    )
+    return replace(own, source=source)
 
 
 def _polarization(layer: Layer, name: str) -> Polarization:
@@ -124,11 +168,11 @@ def _polarization(layer: Layer, name: str) -> Polarization:
     if not ((layer.alpha >= 0) & (layer.alpha < 2)).all():
         raise CompileError(f"An alpha of {name} is outside 0 <= alpha < 2.")
     per_radian = 2**f.DIRECTION_BITS / math.tau
-    angles = np.arctan2(layer.directions[:, 1], layer.directions[:, 0])
+    angles = f.to_angles(layer.directions, f.FINE_BITS)
     strength = f.to_fixed(np.arcsin(layer.alpha / 2) * per_radian)
     reach, mu = polarization_constants(layer.eta, layer.mu)
     return Polarization(
-        direction=f.to_fixed(angles * per_radian - 0.5) % 2**f.DIRECTION_BITS,
+        fine_direction=f.to_fixed(angles - 0.5) % 2**f.FINE_BITS,
         strength=np.minimum(strength, 2**f.STRENGTH_BITS - 1),
         bias=bias,
         reach=reach,

@@ -1,6 +1,7 @@
 """The number formats and constant tables that the compiler, golden model and RTL share."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,8 @@ ECHO_TO_GAIN = 3
 # Angles are fractions of a turn. Direction k stands for the middle of its step, k + 1/2, which
 # makes a quarter wave of the sine table mirror by inverting address bits.
 DIRECTION_BITS = 10
+GUARD_BITS = 6  # below a direction's own, so that small steps of learning add up
+FINE_BITS = DIRECTION_BITS + GUARD_BITS
 STRENGTH_BITS = DIRECTION_BITS - 2
 HEADING_BITS = 22
 SINE_BITS = 11
@@ -63,6 +66,10 @@ VECTOR_LENGTH_MAX = 300  # times the CORDIC's gain, this stays inside VECTOR_BIT
 SHORT_BITS = 6  # a CORDIC result that fits this many bits and a sign has no direction
 MU_BITS = 14
 CORDIC_STEPS = 18
+REQUEST_BITS = 12  # a CORDIC result that fits this many bits and a sign is in the dead zone
+REQUEST_MAX = 1 << 19  # of each word that asks for a blend; more could overflow the CORDIC
+TURN_ONE = 1 << 21  # the length of a direction while it learns
+RATE_MAX = 1  # of eta_d times a reward
 
 CORDIC_GAIN = math.prod(math.hypot(1, 2**-step) for step in range(CORDIC_STEPS))
 ARCTANGENTS = tuple(
@@ -73,6 +80,21 @@ ARCTANGENTS = tuple(
 def to_fixed(value: Floats | float, fraction: int = 0) -> Ints:
     """Round to `fraction` binary places, by the one rule: to the nearest, ties upwards."""
     return np.floor(np.ldexp(value, fraction) + 0.5).astype(np.int64)
+
+
+def to_radians(angle: NDArray[Any], bits: int) -> Floats:
+    return angle * np.float64(math.tau / 2**bits)
+
+
+def to_vectors(angle: NDArray[Any], bits: int) -> Floats:
+    """Unit vectors, along a new last axis."""
+    radians = to_radians(angle, bits)
+    return np.stack([np.cos(radians), np.sin(radians)], axis=-1)
+
+
+def to_angles(vectors: Floats, bits: int) -> Floats:
+    """In steps of which a turn has 2**bits; not rounded."""
+    return np.arctan2(vectors[..., 1], vectors[..., 0]) * (2**bits / math.tau)
 
 
 # The table has tanh at the middle of each cell. The cells widen as the curve flattens, so that one

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from . import formats as f
-from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Real, Sum, Vector
+from .builder import HEADROOM, TANH_STEP, Z_STEP, Builder, Readable, Real, Sum, Vector
 from .gated import GRU, LSTM
 from .graph import Source
 from .network import Layer
 from .steps import HALF, TO_ECHO, Steps
 
-_GATED: dict[str, Any] = {"before": HALF, "echo": "gain"}
+GATED: dict[str, Any] = {"before": HALF, "echo": "gain"}
 # A cell's step is this times a power of two. With TANH_STEP in its place, rounding would meet many
 # ties, whose bias a cell adds up. The ratio and its inverse both suit weights: 91 * 90 = 8,190.
 _FINEST_CELL = TANH_STEP * 128 / 91
@@ -23,7 +23,7 @@ _COARSEST_CELL = _FINEST_CELL * 128  # any more would be too heavy a weight for 
 
 
 def lower_gated(
-    builder: Builder, layer: Layer, x: Vector, peaks: tuple[float, ...]
+    builder: Builder, layer: Layer, x: Readable, peaks: tuple[float, ...]
 ) -> tuple[Vector, Vector | None]:
     """The layer's result and, for an LSTM, its cells, of which `peaks` are the largest sizes."""
     if isinstance(layer.gated, GRU):
@@ -38,40 +38,40 @@ def _previous(steps: Steps, layer: Layer, operation: int, step: Real, limit: Rea
     return Vector(source, layer.neurons, step, limit)
 
 
-def _sums(layer: Layer, x: Vector) -> list[tuple[Sum, Any]]:
+def _sums(layer: Layer, x: Readable) -> list[tuple[Sum, Any]]:
     """For each gate, the input's part of its sum, and its recurrent weights."""
     arrays = (layer.weights, layer.bias, layer.recurrent_weights)
     gates = zip(*(np.split(a, len(a) // layer.neurons) for a in arrays), strict=True)
     return [(x.times(weights) + bias, recurrent) for weights, bias, recurrent in gates]
 
 
-def _gate(steps: Steps, total: Sum) -> None:
+def gate(steps: Steps, total: Sum) -> None:
     steps.tanh(total * 0.5, **TO_ECHO)
 
 
 def _carry_rest(steps: Steps, total: Sum, step: Real) -> None:
     """Give the carries the total times 1 less the next gate."""
-    steps.linear(total, step, total.limit, gives_carry=True, **_GATED)
+    steps.linear(total, step, total.limit, gives_carry=True, **GATED)
 
 
-def _gru(steps: Steps, layer: Layer, unit: GRU, x: Vector) -> Vector:
+def _gru(steps: Steps, layer: Layer, unit: GRU, x: Readable) -> Vector:
     h = _previous(steps, layer, 5, TANH_STEP, 1.0)
     *gates, (ahead, recurrent) = _sums(layer, x)
     update, reset = (total + h.times(weights) for total, weights in gates)
     inside = unit.inner_bias is not None
-    _gate(steps, reset * (-1 if inside else 1))
-    _gate(steps, update)
+    gate(steps, reset * (-1 if inside else 1))
+    gate(steps, update)
     if inside:
         _carry_rest(steps, h.times(recurrent) + unit.inner_bias, Z_STEP)
     else:
-        ahead += steps.linear(h.scaled(), TANH_STEP, 1.0, **_GATED).times(recurrent)
+        ahead += steps.linear(h.scaled(), TANH_STEP, 1.0, **GATED).times(recurrent)
     candidate = steps.tanh(ahead, takes_carry=inside)
     _carry_rest(steps, h.scaled(-1) + candidate.scaled(), TANH_STEP)
     return steps.linear(h.scaled(), TANH_STEP, 1.0, takes_carry=True)
 
 
 def _lstm(
-    steps: Steps, layer: Layer, unit: LSTM, x: Vector, peaks: f.Floats
+    steps: Steps, layer: Layer, unit: LSTM, x: Readable, peaks: f.Floats
 ) -> tuple[Vector, Vector]:
     """The output gate comes early, to share the other gates' x term, unless it needs the cells."""
     peeps = unit.peepholes is not None
@@ -83,13 +83,13 @@ def _lstm(
     if peeps:
         admit, keep = admit + cell.scaled(unit.peepholes[0]), keep + cell.scaled(unit.peepholes[2])
 
-    _gate(steps, admit)
-    _gate(steps, keep * -1)
+    gate(steps, admit)
+    gate(steps, keep * -1)
     admitted = steps.tanh(candidate, echo="share")
     if not peeps:
-        _gate(steps, show)
+        gate(steps, show)
     _carry_rest(steps, cell.scaled(), step)
     cell = steps.linear(admitted.scaled(), step, cell.limit, takes_carry=True)
     if peeps:
-        _gate(steps, show + cell.scaled(unit.peepholes[1]))
+        gate(steps, show + cell.scaled(unit.peepholes[1]))
     return steps.tanh(cell.scaled(), echo="share"), cell

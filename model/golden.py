@@ -1,7 +1,7 @@
 """The golden model: the integer graph in NumPy. Every other integer target must equal it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -72,6 +72,15 @@ class Golden:
         """Carry on with a graph that differs in its betas alone."""
         self.graph = graph
 
+    def learn(self, operation: int, pull: int) -> None:
+        """Turn a polarized operation's directions by the stream's state; see `arithmetic.turn`."""
+        state, fine = self._state[operation][0], self.graph.polarized[operation].fine_direction
+        turned = arith.turn(fine, state.heading, state.a, pull)
+        self.graph = self.graph.with_directions({operation: turned})
+
+    def read_directions(self) -> dict[int, Ints]:
+        return {index: layer.fine_direction for index, layer in self.graph.polarized.items()}
+
     def read_state(self) -> list[Registers]:
         return [registers[0] for registers in self._state]
 
@@ -108,7 +117,10 @@ class Golden:
                 after.append(replace(old, a=arith.relu(z)))
             else:
                 after.append(replace(old, a=arith.tanh(z)))
-        return total(len(after), self.graph.operations[-1]), after
+        for steered, index in self.graph.steering.items():
+            words, own = total(index, self.graph.operations[index]), after[steered]
+            own.intrinsic, own.heading = own.heading, _each(arith.blend, own.heading, *words.T)
+        return total(-1, self.graph.operations[-1]), after
 
     def _reflect(self, index: int, op: Dense, total: Ints) -> Ints:
         how = op.reflection
@@ -152,12 +164,15 @@ def _polarize(layer: Polarization, z: Ints, old: Registers) -> Registers:
     a = arith.tanh(arith.modulate(z, gain) + (layer.bias << f.Z_FRACTION - f.BIAS_FRACTION))
     c = arith.centroid(a, layer.direction)
     v = arith.decay(old.v, layer.mu) + c
-    if len(v) <= _FEW_STREAMS:
-        streams = zip(old.heading.tolist(), v.tolist(), strict=True)
-        heading = np.array([arith.normalize(p, layer.reach, x, y) for p, (x, y) in streams])
-    else:
-        heading = arith.normalize(old.heading, np.full(1, layer.reach), v[:, 0], v[:, 1])
-    return Registers(a, v, c, heading)
+    heading = _each(arith.normalize, old.heading, np.full(len(v), layer.reach), *v.T)
+    return Registers(a, v, c, heading, old.intrinsic)
+
+
+def _each(cordic: Callable[..., Ints], *words: Ints) -> Ints:
+    """For every stream."""
+    if len(words[0]) > _FEW_STREAMS:
+        return cordic(*words)
+    return np.array(list(map(cordic, *(word.tolist() for word in words))))
 
 
 def _times(signal: Ints, share: Ints) -> Ints:

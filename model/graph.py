@@ -1,7 +1,7 @@
 """The integer graph: a network as the golden model and the engine run it. It knows no chip."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -25,11 +25,15 @@ class Source(NamedTuple):
 class Polarization:
     """See `arithmetic.gain` and `arithmetic.normalize` for what the numbers mean."""
 
-    direction: Ints
+    fine_direction: Ints
     strength: Ints
     bias: Ints
     reach: int
     mu: int
+
+    @cached_property
+    def direction(self) -> Ints:
+        return self.fine_direction >> f.GUARD_BITS
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,10 @@ class Dense:
         z   = saturate(round(sum / 2**shift))
         a   = activation(z), or with polarization, tanh(z * gain + bias)
 
-    Without an activation the result is the sum itself. The last operation, and no other, is such.
-    A `reflection` goes with tanh or "linear", which only saturates and always has one. A graph
-    has polarizations or reflections, not both. No offset exceeds OFFSET_MAX.
+    Without an activation the result is the sum itself. Those that `steer` are such and come after
+    all that have one, and so is the readout, which comes last.
+    A `reflection` goes with tanh or "linear", which only saturates and always has one. Nothing
+    waits in its queues during a polarized operation. No offset exceeds OFFSET_MAX.
     """
 
     sources: tuple[Source, ...]
@@ -95,6 +100,8 @@ class Dense:
     activation: Activation | None
     polarization: Polarization | None = None
     reflection: Reflection | None = None
+    steers: int | None = None
+    """The polarized operation whose p it blends, with the 6 words of `arithmetic.blend`."""
 
     @property
     def neurons(self) -> int:
@@ -119,9 +126,26 @@ class Graph:
     def outputs(self) -> int:
         return self.operations[-1].neurons
 
-    @property
+    @cached_property
     def hidden(self) -> tuple[Dense, ...]:
-        return self.operations[:-1]
+        return tuple(op for op in self.operations if op.activation)
+
+    @cached_property
+    def polarized(self) -> dict[int, Polarization]:
+        """By operation."""
+        return {k: op.polarization for k, op in enumerate(self.hidden) if op.polarization}
+
+    @cached_property
+    def steering(self) -> dict[int, int]:
+        """By each steered operation, the one that steers it."""
+        return {op.steers: k for k, op in enumerate(self.operations) if op.steers is not None}
+
+    def with_directions(self, fine_directions: dict[int, Ints]) -> "Graph":
+        operations = list(self.operations)
+        for index, fine in fine_directions.items():
+            polarization = replace(self.polarized[index], fine_direction=fine)
+            operations[index] = replace(operations[index], polarization=polarization)
+        return Graph(self.inputs, tuple(operations))
 
     @property
     def recurrent(self) -> bool:
@@ -129,7 +153,7 @@ class Graph:
 
     @property
     def stateful(self) -> bool:
-        return self.recurrent or any(op.polarization for op in self.operations)
+        return self.recurrent or bool(self.polarized)
 
     @property
     def macs(self) -> int:
@@ -151,18 +175,21 @@ class Registers:
     v: Ints
     c: Ints
     heading: Ints
+    intrinsic: Ints
+    """The heading before the blend, in an operation that is steered."""
 
     @classmethod
     def initial(cls, neurons: int, *streams: int) -> "Registers":
-        return cls(*(np.zeros((*streams, *shape), np.int64) for shape in ([neurons], [2], [2], [])))
+        shapes: list[list[int]] = [[neurons], [2], [2], [], []]
+        return cls(*(np.zeros((*streams, *shape), np.int64) for shape in shapes))
 
     @property
     def radians(self) -> Floats:
         """The angle of p."""
-        return self.heading * np.float64(math.tau / 2**f.HEADING_BITS)
+        return f.to_radians(self.heading, f.HEADING_BITS)
 
     def __getitem__(self, streams: int | slice | None) -> "Registers":
-        return Registers(self.a[streams], self.v[streams], self.c[streams], self.heading[streams])
+        return Registers(*(part[streams] for part in vars(self).values()))
 
 
 def largest_sums(weights: Ints, weight_bits: int) -> Ints:

@@ -44,6 +44,8 @@ class Image:
     operations: list[Placed]
     fixed_blocks: list[Block]
     usage: dict[str, Use]
+    learning: bool = False
+    """Whether rewards may have changed what was loaded."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -70,12 +72,23 @@ class Image:
         address = _slot_address(self.spec, self.operations[operation], stream)
         return Span(Region.SLOTS, address, p.SLOT_STATE_WORDS * p.units(f.VECTOR_BITS))
 
+    def reach(self, operation: int) -> Span:
+        """That of stream 0, which holds the pull while the operation learns."""
+        units = p.units(f.VECTOR_BITS)
+        return Span(Region.SLOTS, self.slot(operation, 0).address + SlotWord.REACH * units, units)
+
+    def directions(self, operation: int) -> Span:
+        placed = self.operations[operation]
+        return Span(Region.DIRECTIONS, 2 * placed.first_neuron, 2 * placed.shape.op.neurons)
+
     def state(self, steps: int) -> list[Span]:
         """All that the engine carries from so many steps to the next, for every stream."""
-        polarized = [k for k, op in enumerate(self.graph.hidden) if op.polarization]
-        slots = [self.slot(k, stream) for k in polarized for stream in range(self.streams)]
-        size = self.values.phase_size
-        return [Span(Region.VALUES, (steps - 1) % self.values.phases * size, size), *slots]
+        size, polarized = self.values.phase_size, self.graph.polarized
+        spans = [Span(Region.VALUES, (steps - 1) % self.values.phases * size, size)]
+        spans += [self.slot(k, stream) for k in polarized for stream in range(self.streams)]
+        if self.learning:
+            spans += [span for k in polarized for span in (self.reach(k), self.directions(k))]
+        return spans
 
 
 def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
@@ -83,11 +96,8 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
     check_streams(spec, streams)
     shapes = choose_shapes(graph, spec, streams)
     values = ValueMap(graph, streams)
-    polarized = [op.polarization for op in graph.operations if op.polarization]
-    betas = len(beta_words(graph))
-    if betas and polarized:
-        raise FitError("An engine runs polarized layers or reflecting ones, not both in one model.")
-    neurons = betas or sum(len(layer.direction) for layer in polarized)
+    polarized, betas = graph.polarized, len(beta_words(graph))
+    neurons = betas + sum(graph.operations[k].neurons for k in polarized)
     usage = {
         "bytes of weights": Use(
             sum(shape.words for shape in shapes) * spec.lanes, spec.weight_words * spec.lanes
@@ -98,11 +108,14 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
         "polarized layers": Use(len(polarized), spec.polarized_layers),
     }
     if betas:
-        usage["split stages"] = usage.pop("polarized neurons")
-        usage["waiting reflections"] = Use(streams * longest_queue(graph), spec.polarized_neurons)
+        shared = "split stages" + " and polarized neurons" * bool(polarized)
+        usage[shared] = usage.pop("polarized neurons")
+        free = max(spec.polarized_layers - len(polarized), 0) * spec.streams * p.SLOT_WORDS
+        room = min(free, spec.polarized_neurons) if polarized else spec.polarized_neurons
+        usage["waiting reflections"] = Use(streams * longest_queue(graph), room)
     _check(usage, streams)
 
-    operations, blocks = _place(shapes, spec, streams)
+    operations, blocks = _place(shapes, spec, streams, betas)
     program = schedule(operations, values, spec)
     usage["instructions"] = Use(len(program), spec.instructions)
     _check(usage, streams)
@@ -128,18 +141,25 @@ def _check(usage: dict[str, Use], streams: int) -> None:
         raise FitError(f"The model is too large: it needs {', and '.join(short)}; use {mend}.")
 
 
-def _place(shapes: list[Shape], spec: EngineSpec, streams: int) -> tuple[list[Placed], list[Block]]:
+def _place(
+    shapes: list[Shape], spec: EngineSpec, streams: int, neuron: int
+) -> tuple[list[Placed], list[Block]]:
+    """Polarized layers take their words from `neuron` up, and their slots from the last down."""
+
     def weight_block(region: Region, word: int, weights: f.Ints) -> Block:
         return Block(region, word * spec.lanes // 2, weights.astype(np.int8).tobytes())
 
-    operations = []
+    operations: list[Placed] = []
     blocks = [weight_block(Region.PAIRS, spec.pair_words - 1, np.zeros(spec.lanes, np.int64))]
     # Only the first words of the weight memory have a pair.
     next_word = {True: 0, False: sum(shape.words for shape in shapes if shape.paired)}
-    row = layer = neuron = 0
+    row, free_layers = 0, spec.polarized_layers
     for shape in shapes:
-        polarization = shape.op.polarization
-        placed = Placed(shape, next_word[shape.paired], row, layer if polarization else 0)
+        polarization, steers = shape.op.polarization, shape.op.steers
+        free_layers -= bool(polarization)
+        layer = free_layers * bool(polarization)
+        layer = layer if steers is None else operations[steers].polarized_layer
+        placed = Placed(shape, next_word[shape.paired], row, layer, neuron)
         operations.append(placed)
         matrix = arrange(shape)
         blocks += [
@@ -157,6 +177,12 @@ def _place(shapes: list[Shape], spec: EngineSpec, streams: int) -> tuple[list[Pl
                 for direction, strength, bias in zip(*columns, strict=True)
             ]
             blocks.append(_block(Region.NEURONS, neuron, sum(p.NEURON.values()), words))
+            direction, guard = np.divmod(polarization.fine_direction.repeat(2), 2**f.GUARD_BITS)
+            words = [
+                p.pack(p.DIRECTION, direction=high, guard=low)
+                for high, low in zip(direction, guard, strict=True)
+            ]
+            blocks.append(_block(Region.DIRECTIONS, 2 * neuron, f.FINE_BITS, words))
             slot = np.zeros(p.SLOT_WORDS, "<u4")
             slot[SlotWord.REACH] = polarization.reach
             slot[SlotWord.SETTINGS] = p.pack(
@@ -166,7 +192,7 @@ def _place(shapes: list[Shape], spec: EngineSpec, streams: int) -> tuple[list[Pl
                 Block(Region.SLOTS, _slot_address(spec, placed, stream), slot.tobytes())
                 for stream in range(streams)
             ]
-            neuron, layer = neuron + shape.op.neurons, layer + 1
+            neuron += shape.op.neurons
     return operations, blocks
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from . import formats as f
 from .formats import Ints
 from .graph import Dense, split_bytes
-from .program import ROW, RowKind, pack
+from .program import ROW, STEERS, RowKind, pack
 
 
 def even(count: int) -> int:
@@ -109,7 +109,8 @@ class Matrix:
 def arrange(shape: Shape) -> Matrix:
     op = shape.op
     kinds = [_kind(op)] * op.neurons
-    shifts = op.shift
+    shifts = op.shift if op.activation else np.full(op.neurons, f.SHIFT_MIN)
+    shifts = shifts + STEERS * (op.steers is not None)
     if op.weight_bits == 16:
         kinds = [RowKind.LOW, kinds[0]] * op.neurons
         shifts = np.repeat(shifts, 2)

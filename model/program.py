@@ -6,6 +6,7 @@ A word is described by its fields' widths, from bit 0 upwards.
 from enum import IntEnum
 
 from . import formats as f
+from .arithmetic import Int
 from .spec import EngineSpec, address_bits
 
 Fields = dict[str, int]
@@ -14,7 +15,7 @@ WAIT_MAX = 31
 
 
 class Region(IntEnum):
-    """What the host can address, in 16-bit units. It can read STATUS, VALUES and SLOTS."""
+    """What the host can address, in 16-bit units. It can read the first three and the last."""
 
     STATUS = 0
     VALUES = 1
@@ -27,12 +28,15 @@ class Region(IntEnum):
     NEURONS = 8
     BETAS = 9
     """A BEFORE and an AFTER word at each place of NEURONS, which they share with its words."""
+    DIRECTIONS = 10
+    """At each place of NEURONS, a DIRECTION in both units. It replaces that word's own."""
 
 
 class Opcode(IntEnum):
     MAC = 0
     LAYER = 1
     STEP = 2
+    DRAIN = 3
 
 
 class RowKind(IntEnum):
@@ -43,6 +47,7 @@ class RowKind(IntEnum):
     LOW = 1
     """The low bytes of the next row's 16-bit weights."""
     OUTPUT = 2
+    """For the host or, with STEERS in place of its shift, for the update of p."""
     REFLECTING_LINEAR = 3
     RELU = 4
     TANH = 5
@@ -58,14 +63,17 @@ class SlotWord(IntEnum):
     CX = 2
     CY = 3
     HEADING = 4
-    REACH = 5
-    SETTINGS = 6
+    INTRINSIC = 5
+    REACH = 6
+    SETTINGS = 7
 
 
 SLOT_WORDS = 8
-SLOT_STATE_WORDS = SlotWord.HEADING + 1
+SLOT_STATE_WORDS = SlotWord.INTRINSIC + 1
 ROW: Fields = {"shift": 4, "kind": 3, "last": 1}  # shift counts from SHIFT_MIN
+STEERS = 1
 NEURON: Fields = {"direction": f.DIRECTION_BITS, "strength": f.STRENGTH_BITS, "bias": f.BIAS_BITS}
+DIRECTION: Fields = {"direction": f.DIRECTION_BITS, "guard": f.GUARD_BITS}
 
 # A reflecting row reads the next word of each kind; see `graph.Reflection`. After a word with
 # `hold`, one more serves all other rows of the layer. The engine stores a beta as its T or R.
@@ -98,6 +106,7 @@ def instructions(spec: EngineSpec) -> dict[Opcode, Fields]:
             "rewind": 1,
         },
         Opcode.STEP: {"stride": value, "wrap": 1},
+        Opcode.DRAIN: {},
     }
     return {opcode: {"opcode": 2, **fields} for opcode, fields in operands.items()}
 
@@ -120,7 +129,7 @@ def pack(fields: Fields, **values: int) -> int:
     return word
 
 
-def unpack(fields: Fields, word: int) -> dict[str, int]:
+def unpack(fields: Fields, word: Int) -> dict[str, Int]:
     values = {}
     for name, bits in fields.items():
         word, values[name] = divmod(word, 1 << bits)

@@ -16,6 +16,7 @@ VERSION = 3
 HEADER: Fields = {"command": 4, "option": 4, "address": 24, "count": 16}
 HEADER_BYTES = sum(HEADER.values()) // 8
 RUN_MASKS: Fields = {"live": 8, "emit": 8}
+LEARN_ADDRESS: Fields = {"activations": 16, "polarized_layer": 8}
 
 SEQUENCE_BITS = 7
 PROBE = 1 << SEQUENCE_BITS
@@ -38,6 +39,11 @@ class Command(IntEnum):
 
     It does nothing unless the engine is armed. A write to STATUS arms it, at the start of its
     program. A reset disarms it, and so does a write to any of MODEL_REGIONS.
+    """
+    LEARN = 5
+    """Turn the directions of a polarized layer's `count` neurons, by the state of stream 0.
+
+    The address holds LEARN_ADDRESS, and the slot's REACH must be the pull of `arithmetic.turn`.
     """
 
 

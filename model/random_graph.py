@@ -25,6 +25,8 @@ from .sequences import Sequences
 from .spec import EngineSpec
 from .steps import HALF
 
+_MIX = 0.3, 0.2, 0.5  # of graphs with reflections, with both, and with polarized operations
+
 
 def extreme_integers(rng: np.random.Generator, low: int, high: int, *shape: int) -> Ints:
     """Integers from low to high: a quarter at either end or zero, the rest of every magnitude."""
@@ -49,11 +51,16 @@ def random_case(rng: np.random.Generator, spec: EngineSpec) -> tuple[Graph, int,
 
 
 def random_graph(rng: np.random.Generator) -> Graph:
-    reflecting = rng.random() < 0.4
+    reflecting, polarized = [(True, False), (True, True), (False, True)][rng.choice(3, p=_MIX)]
     depth = int(rng.integers(2, 8) if reflecting else rng.integers(0, 4))
     widths = [int(rng.integers(1, rng.choice([4, 18, 70]))) for _ in range(depth + 2)]
-    reflections = _random_reflections(rng, widths, depth) if reflecting else {}
+    reflections: dict[int, tuple[str, Reflection]] = {}
+    if reflecting:  # where they are mixed, in two runs with an operation between them
+        gap = int(rng.integers(0, depth)) if polarized else depth
+        for run in (range(gap), range(gap + 1, depth)):
+            reflections |= _random_reflections(rng, widths, run)
     operations: list[Dense] = []
+    waiting = 0  # vectors in the queues
     for index in range(depth + 1):
         hidden = index < depth
         sources = [Source(index)]
@@ -66,7 +73,7 @@ def random_graph(rng: np.random.Generator) -> Graph:
         if index and rng.random() < 0.2:  # as gates do, which then share an x term
             sources = list(operations[-1].sources)
         columns = sum(widths[source.vector] for source in sources)
-        kinds = ["tanh", "relu", *["polarized"] * (0 if reflecting else 2)]
+        kinds = ["tanh", "relu", *["polarized"] * 2 * (polarized and not waiting)]
         kind = rng.choice(kinds) if hidden else None
         bits = int(rng.choice([8, 8, 16]))
         kind, reflection = reflections.get(index, (kind, None))
@@ -75,14 +82,30 @@ def random_graph(rng: np.random.Generator) -> Graph:
             low, high = np.sort(rng.integers(-3, columns, 2))
             op = replace(op, weights=np.tril(np.triu(op.weights, low), high))
         operations.append(replace(op, reflection=reflection))
+        if reflection:
+            waiting += sum(gives - takes for takes, gives in reflection.queues.values())
+    for index in rng.permutation(depth).tolist():
+        if operations[index].polarization and rng.random() < 0.5:
+            source = Source(int(rng.integers(0, depth + 1)))
+            operations.insert(-1, random_steering(rng, source, widths[source.vector], index))
     return Graph(widths[0], tuple(operations))
 
 
+def random_steering(rng: np.random.Generator, source: Source, columns: int, steers: int) -> Dense:
+    """Words of every size up to REQUEST_MAX, and with zeros where k would be 0 or 1."""
+    op = random_dense(rng, (source,), 6, columns, None, 16)
+    most = (f.REQUEST_MAX // 2 << op.dropped_bits) // -f.VALUE_MIN
+    weights = op.weights * most // np.maximum(np.abs(op.weights).sum(axis=1, keepdims=True), most)
+    offset = extreme_integers(rng, -f.REQUEST_MAX // 4, f.REQUEST_MAX // 4, 6) * rng.integers(0, 2)
+    used = np.repeat(rng.random(3) < 0.9, 2)
+    return replace(op, weights=weights * used[:, None], offset=offset * used, steers=steers)
+
+
 def _random_reflections(
-    rng: np.random.Generator, widths: list[int], depth: int
+    rng: np.random.Generator, widths: list[int], run: range
 ) -> dict[int, tuple[str, Reflection]]:
-    """Activations and reflections for most hidden operations, whose `widths` become equal."""
-    chosen = [index for index in range(depth) if rng.random() < 0.75]
+    """Activations and reflections for most of a run of operations, whose `widths` become equal."""
+    chosen = [index for index in run if rng.random() < 0.75]
     width = int(rng.integers(1, rng.choice([4, 30])))
     reflections: dict[int, tuple[str, Reflection]] = {}
     carries, echoes = 0, deque[float]()  # each echo's bound, where 1 is that of tanh
@@ -143,7 +166,7 @@ def random_dense(
         reach = rng.choice([0, 1, rng.uniform(0, 4), longest]) / f.CORDIC_GAIN
         half = 2 ** (f.BIAS_BITS - 1)
         polarization = Polarization(
-            direction=rng.integers(0, 2**f.DIRECTION_BITS, rows),
+            fine_direction=rng.integers(0, 2**f.FINE_BITS, rows),
             strength=extreme_integers(rng, 0, 2**f.STRENGTH_BITS - 1, rows),
             bias=extreme_integers(rng, -half, half - 1, rows) * bool(offsets),
             reach=int(f.to_fixed(reach, f.VECTOR_FRACTION)),

@@ -1,15 +1,23 @@
 """The float reference: a network's equations, evaluated in float64."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from .formats import Floats, Ints
-from .network import LayerState, Network, initial_state, step
+from .network import LayerState, Network, initial_state, step, turned
 from .progress import Progress, silent
 from .sequences import Sequences
 
 _BATCH = 1024
+
+
+def with_directions(network: Network, directions: dict[int, Floats]) -> Network:
+    layers = list(network.layers)
+    for index, vectors in directions.items():
+        layers[index] = replace(layers[index], directions=vectors)
+    return replace(network, layers=tuple(layers))
 
 
 class Reference:
@@ -52,6 +60,14 @@ class Reference:
 
     def change_betas(self, network: Network) -> None:
         self.network = network
+
+    def learn(self, layer: int, rate: float) -> None:
+        directions = turned(np, self.network.layers[layer].directions, self._state[layer], rate)
+        self.network = with_directions(self.network, {layer: directions})
+
+    def read_directions(self) -> dict[int, Floats]:
+        layers = enumerate(self.network.layers)
+        return {index: layer.directions.copy() for index, layer in layers if layer.polarized}
 
     def read_state(self) -> list[LayerState]:
         return [LayerState(*map(np.copy, layer)) for layer in self._state]

@@ -28,7 +28,7 @@ class ValueMap:
     def __init__(self, graph: Graph, streams: int) -> None:
         self.streams = streams
         self.phases = 2 if graph.recurrent else 1
-        self._widths = [even(width) for width in graph.widths[:-1]]
+        self._widths = [even(width) for width in graph.widths[: 1 + len(graph.hidden)]]
         self.phase_size = streams * sum(self._widths[1:])
         self.records = self.phases * self.phase_size
         self.record_size = streams * self._widths[0]
@@ -49,6 +49,7 @@ class Placed:
     weights: int
     first_row: int
     polarized_layer: int
+    first_neuron: int
 
 
 def schedule(operations: list[Placed], values: ValueMap, spec: EngineSpec) -> list[Instruction]:
@@ -60,6 +61,7 @@ def schedule(operations: list[Placed], values: ValueMap, spec: EngineSpec) -> li
         for phase in range(values.phases):
             wrap = phase == values.phases - 1
             for vector, placed in enumerate(operations, 1):
+                program += scheduler.hand_over(placed.shape.op)
                 for stream in range(values.streams):
                     again = bool(placed.shape.op.reflection) and stream < values.streams - 1
                     layer = {
@@ -85,6 +87,19 @@ class _Scheduler:
         self._finished = 0  # rows that earlier waits have seen finish
         self._queues: dict[str, deque[int]] = defaultdict(deque)  # the same, for each entry
         self._late_echo = 0  # the same, for the latest to take an echo after its activation
+        self._reflecting: bool | None = (
+            None  # whether such rows were the last to use what is shared
+        )
+
+    def hand_over(self, op: Dense) -> list[Instruction]:
+        """Reflecting rows and the update of p share memories and a multiplier, and take turns."""
+        if not (op.reflection or op.polarization or op.steers is not None):
+            return []
+        before, self._reflecting = self._reflecting, bool(op.reflection)
+        if before in (None, self._reflecting):
+            return []
+        self._finished = self._issued
+        return [(Opcode.DRAIN, {})]
 
     def layer(self, shape: Shape, vector: int, phase: int, stream: int) -> list[Instruction]:
         op, program = shape.op, []

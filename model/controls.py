@@ -1,0 +1,125 @@
+"""Lower connections and their controllers; docs/networks.md says how each runs on the engine."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from . import formats as f
+from .builder import TANH_STEP, Z_STEP, Builder, Bundle, Readable, Real, Sum, Vector
+from .formats import Floats
+from .gating import GATED, gate
+from .network import Steering
+from .steps import Steps
+from .wiring import Connection, Control
+
+# log(1 + exp(-u)) for u >= 0, within 1e-4: the sum of height * (1 - tanh(slope * u + start)).
+_HEIGHTS, _SLOPES, _STARTS = np.array([[0.3908, 0.7], [0.7945, 0.4971], [0.849, 0.1847]])
+_STEEPEST = 60  # a weight that a row's smallest shift holds exactly, in steps for each step
+_COPIES = 3  # of a flag, which at that weight take a gate from shut to open
+
+
+class Gatherer:
+    """Does what `wiring.gather` does, with the `vectors` as they stand at each call."""
+
+    def __init__(self, builder: Builder, vectors: list[Vector]) -> None:
+        self._steps, self._vectors = Steps(builder), vectors
+        self._logits: dict[tuple[Vector, str], Sum] = {}
+
+    def __call__(self, connections: tuple[Connection, ...]) -> Readable:
+        parts = []
+        for index, elements, control in connections:
+            vector = self._vectors[index]
+            chosen = list(elements or range(vector.width))
+            if control:
+                vector, chosen = self._controlled(vector, chosen, control), list(range(len(chosen)))
+            parts.append((vector, chosen))
+        whole = len(parts) == 1 and chosen == list(range(vector.width))
+        return vector if whole else Bundle(parts)
+
+    def _controlled(self, vector: Vector, chosen: list[int], control: Control) -> Vector:
+        """Each share is a sigmoid, so it scales a vector as a GRU's gate does."""
+        steps, o = self._steps, self._vectors[control.layer + 1]
+        if (key := (o, control.rule)) not in self._logits:
+            rule = {"gate": _gate_logits, "soft": _soft_logits, "hard": _hard_logits}[control.rule]
+            # These few rows take differences of large numbers.
+            bits, steps.builder.bits = steps.builder.bits, 16
+            self._logits[key], steps.builder.bits = rule(steps, o), bits
+        gate(steps, _rows(self._logits[key], [control.output] * len(chosen)))
+        step, limit = (
+            np.broadcast_to(x, vector.width)[chosen] for x in (vector.step, vector.limit)
+        )
+        return steps.linear(_rows(vector.scaled(), chosen), step, limit, **GATED)
+
+
+def _rows(total: Sum, chosen: list[int]) -> Sum:
+    return Sum({vector: w[chosen] for vector, w in total.terms.items()}, total.bias[chosen])
+
+
+def _mixed(matrix: Floats, total: Sum) -> Sum:
+    return Sum({vector: matrix @ w for vector, w in total.terms.items()}, matrix @ total.bias)
+
+
+def _gate_logits(steps: Steps, o: Vector) -> Sum:
+    return o.scaled()
+
+
+def _relu(steps: Steps, total: Sum, step: Real) -> Vector:
+    source = steps.builder.hidden(total, step, "relu")
+    return Vector(source, len(total.bias), step, total.limit)
+
+
+def _hard_logits(steps: Steps, o: Vector) -> Sum:
+    """Far above zero for the output that no other beats, and far below it for the rest."""
+    own, other = np.nonzero(1 - np.eye(o.width))
+    if not len(own):
+        return o.scaled(0) + 16.0
+    # In whole steps, so that a lead of one counts, and a tie goes to the earlier output.
+    ahead = np.eye(o.width)[other] - np.eye(o.width)[own]
+    leads = _relu(steps, replace(o, step=1.0).times(ahead) + (other < own).astype(np.float64), 1.0)
+    beaten = leads.times(np.tile(1.0 * (own == np.arange(o.width)[:, None]), (_COPIES, 1)))
+    unbeaten = _relu(steps, (beaten * -1 + 1.0) * _STEEPEST, 1.0)
+    weight = 2 * _STEEPEST * Z_STEP
+    return (
+        unbeaten.times(np.tile(np.eye(o.width), _COPIES) * weight)
+        + -weight * _STEEPEST * _COPIES / 2
+    )
+
+
+def _soft_logits(steps: Steps, o: Vector) -> Sum:
+    """With l = log(sigmoid(o)), the logit of a share is its l less log(sum(exp(l))) of others."""
+    count = o.width
+    if count == 1:
+        return o.scaled(0) + 16.0
+    lows = _softplus(steps, o.scaled(-1))
+    logs = steps.value(lows, np.max(o.limit) + math.log(2))
+
+    def later(by: int) -> Sum:
+        return logs.times(-np.roll(np.eye(count), by, axis=1))
+
+    others = later(1)
+    for by in range(2, count):
+        others = others + _softplus(steps, later(by) + others * -1)
+        others = steps.value(others, logs.limit + math.log(count)).scaled()
+    return later(0) + others * -1
+
+
+def _softplus(steps: Steps, x: Sum) -> Sum:
+    """log(1 + exp(x)), which is relu(x) and a correction that follows from |x|."""
+    width, step = len(x.bias), np.maximum(x.finest_step(x.limit), Z_STEP / 4)
+    positive = _relu(steps, x, step).scaled()
+    size = positive * 2 + x * -1
+    spread = np.kron(_SLOPES[:, None], np.eye(width))
+    bends = steps.tanh(_mixed(spread, size) + _STARTS.repeat(width))
+    return positive + bends.times(np.kron(-_HEIGHTS, np.eye(width))) + _HEIGHTS.sum()
+
+
+def lower_steering(builder: Builder, steering: Steering, q: Vector, steered: int) -> None:
+    """Add the operation that makes the words of `arithmetic.blend` from q, which tanh bounds."""
+    heaviest, k = f.WEIGHT_MAX[8], steering.k
+    size = (1 - k) / f.CORDIC_GAIN**2
+    size, push = (heaviest * part / max(size, k) for part in (size, k))
+    reached = f.CORDIC_GAIN * steering.dead_zone / TANH_STEP
+    gauge = 2**f.REQUEST_BITS / max(reached, 2**f.REQUEST_BITS / heaviest)
+    words = replace(q, step=1.0).times(np.kron([[gauge], [size], [push]], np.eye(2)))
+    builder.steering(words, steered)
