@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint estimators exporters bitstream boards netlists programmers figures soak mutate setup
+.PHONY: demo test lint studies estimators exporters bitstream boards netlists programmers figures soak mutate setup
 
 demo: $(READY)
 	$(BIN)/axoncore demo
@@ -17,6 +17,10 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Whole studies: on local cores, on a Dask cluster, interrupted and resumed.
+studies: $(READY)
+	$(BIN)/pytest tests/studies/whole.py
 
 # All of scikit-learn's own checks. It skips one unless SciPy starts with this variable.
 estimators: $(READY)

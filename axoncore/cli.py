@@ -307,14 +307,16 @@ def bench(
 
 @main.command()
 @click.argument("name")
-@click.option("--quick", is_flag=True, help="One data set, few seeds and few epochs.")
+@click.option("--quick", is_flag=True, help="Less data, few seeds and few epochs.")
 @click.option("--seeds", type=int, help="For each network.  [default: 10, or 3 if quick]")
 @click.option("--data", metavar="DATA", help="In place of the study's own data sets.")
+@click.option("--workers", type=int, help="Local processes.  [default: one for each core, up to 8]")
+@click.option("--cluster", metavar="ADDRESS", help="Of a Dask scheduler, to run there instead.")
 @click.option("-o", "--output", type=_PATH, required=True, help="Folder for its files.")
 @_columns
 @_json
 def study(name: str, output: Path, as_json: bool, columns: dict[str, Any], **options: Any) -> None:
-    """Run the experiment NAME, reflectron, and write its report. Run it again to resume."""
+    """Run the study NAME, polarization or reflectron, and write its report. It resumes."""
     with console.progress() as progress:
         result = axoncore.study(name, output, progress=progress, **options, **columns)
     if not as_json:

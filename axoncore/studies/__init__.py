@@ -11,7 +11,8 @@ from axoncore.model.progress import Progress, silent
 from . import reflectron
 from .folder import Folder
 from .page import render
-from .runs import csv_rows, run_jobs
+from .runner import run_jobs
+from .workers import Workers
 
 _STUDIES = {"reflectron": reflectron}
 MAX_SEEDS = 1000
@@ -35,22 +36,25 @@ def study(
     quick: bool = False,
     seeds: int | None = None,
     data: Any = None,
+    workers: int | None = None,
+    cluster: str | None = None,
     progress: Progress = silent,
     **columns: Any,
 ) -> Study:
     """Run the study `name`, and write its report into the folder `output`.
 
     Runs that an earlier call left there are not repeated. `data` and `columns` are whatever
-    `load_data` takes, and replace the study's own data sets.
+    `load_data` takes, and replace the study's own data sets. The runs are spread over `workers`
+    processes, by default one for each core, or over the Dask `cluster` at an address.
     """
     if (subject := _STUDIES.get(name := name.lower())) is None:
         raise SettingsError(f"There is no study '{name}'; choose {', '.join(_STUDIES)}.")
     if seeds is not None and not (isinstance(seeds, Integral) and 2 <= seeds <= MAX_SEEDS):
         raise SettingsError(f"A study compares 2 to {MAX_SEEDS} seeds, not {seeds!r}.")
-    folder = Folder(Path(output), name)
+    folder, place = Folder(Path(output), name), Workers(workers, cluster)
     plan = subject.make_plan(quick, seeds, data, columns)
-    results = run_jobs(plan.jobs, folder, progress)
-    header, *rows = csv_rows(plan.jobs, results, subject.BASELINE)
+    results = run_jobs(plan.jobs, subject.Run, folder, place, progress)
+    header, *rows = subject.csv_rows(plan.jobs, results)
     folder.write_table(header, rows)
     page = subject.make_page(plan, results)
     folder.write_report(render(page))

@@ -1,13 +1,14 @@
 """Families of paired comparisons, as sentences, tables and plots."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from .runs import Run
 from .statistics import MARGIN, Difference, Verdict, paired, verdicts
+
+Arm = TypeVar("Arm")
 
 _COLOURS = {
     "higher": "#116329",
@@ -30,19 +31,22 @@ class Comparison(NamedTuple):
         return "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*(100 * x for x in self.difference[:3]))
 
 
-def accuracies(runs: Sequence[Run]) -> Any:
-    return np.array([run.float_accuracy for run in runs])
+class Scores(NamedTuple):
+    by_seed: Any
+    step: float
+    """The least by which one of them can move."""
 
 
 def compare(
-    pairs: Mapping[tuple[str, str], tuple[Sequence[Run], Sequence[Run]]],
+    pairs: Mapping[tuple[str, str], tuple[Arm, Arm]],
+    scores: Callable[[Arm], Scores],
     test: Callable[..., Difference] = paired,
 ) -> list[Comparison]:
     """One family, by data and label, on the seeds that both arms of a pair have."""
-    differences = [
-        test(accuracies(a[: len(b)]), accuracies(b[: len(a)]), 1 / a[0].test_samples)
-        for a, b in pairs.values()
-    ]
+    differences = []
+    for first, second in pairs.values():
+        (a, step), (b, _) = scores(first), scores(second)
+        differences.append(test(a[: len(b)], b[: len(a)], step))
     judged = zip(pairs, differences, verdicts(differences), strict=True)
     return [Comparison(*name, difference, verdict) for name, difference, verdict in judged]
 
@@ -89,12 +93,10 @@ def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
     figure.legend(handles.values(), handles, loc="outside upper right", **style)
 
 
-def interval_plot(family: Sequence[Comparison]) -> Figure:
+def interval_plot(family: Sequence[Comparison], of: str = "float accuracy") -> Figure:
     """Every data set must have the same labels."""
     rows = {each.data: [c.label for c in family if c.data == each.data] for each in family}
-    figure, axes = panels(
-        rows, "difference in float accuracy, in points; a tie lies within the grey band"
-    )
+    figure, axes = panels(rows, f"difference in {of}, in points; a tie lies within the grey band")
     for panel in axes.values():
         panel.axvspan(-100 * MARGIN, 100 * MARGIN, color="0.92")
         panel.axvline(0, color="0.3", linewidth=0.8)

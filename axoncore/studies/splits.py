@@ -2,14 +2,18 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from axoncore.data import Dataset, load_data, training_splits
-from axoncore.model.errors import DataError
+from axoncore.data.builtin import BUILT_IN
+from axoncore.model.errors import DataError, SettingsError
 from axoncore.model.formats import Ints
 from axoncore.model.model import Scaling
 from axoncore.model.progress import log
@@ -41,6 +45,10 @@ class Source:
                 self._splits[seed] = self._split(seed)
         return self._splits[seed]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker splits the data again, so that one copy travels and not one for each seed."""
+        return vars(self) | {"_splits": {}}
+
     def _split(self, seed: int) -> Split:
         parts = training, held_out = training_splits(self._data, None, "auto", seed)
         if training.task == "regression":
@@ -56,6 +64,18 @@ class Source:
             for array in (part.inputs.values, part.inputs.starts, part.inputs.lengths, part.y):
                 digest.update(np.asarray(array).tobytes())
         return Split(training, held_out, labels, targets, scaling, digest.hexdigest())
+
+
+def sources_of(own: Iterable[str], data: Any, columns: dict[str, Any]) -> list[Source]:
+    """The user's `data`, or else the study's `own` built-in sets."""
+    if data is None:
+        if given := [name for name, value in columns.items() if value]:
+            raise SettingsError(f"--{given[0]} describes your own data; give that with --data.")
+        with quiet():
+            return [Source(name, name) for name in own]
+    name = Path(data).name if isinstance(data, str | os.PathLike) else "your data"
+    known = {each.replace("-", ""): each for each in BUILT_IN}
+    return [Source(known.get(re.sub("[-_ ]", "", name.lower()), name), data, **columns)]
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The experiment of the article "Introducing the Reflectron", run again."""
 
-from .plan import MLP as BASELINE
 from .plan import make_plan
 from .report import make_page
+from .runs import Run, csv_rows
 
-__all__ = ["BASELINE", "make_page", "make_plan"]
+__all__ = ["Run", "csv_rows", "make_page", "make_plan"]

@@ -5,9 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from ..comparisons import accuracies, compare, interval_plot, tally
+from ..comparisons import compare, interval_plot, tally
 from ..page import Plot, Section, Table
-from ..runs import SATURATED, Results, Run
 from ..statistics import paired_events, paired_spread, significant
 from . import article
 from .plan import (
@@ -25,13 +24,14 @@ from .plan import (
     Plan,
     with_batch,
 )
+from .runs import SATURATED, Results, Run, accuracies, scores
 
 UNDER = {ARTICLE: "under the article's training", DEFAULTS: "under our defaults"}
 
 
 def mean_and_spread(runs: Sequence[Run]) -> str:
-    scores = 100 * accuracies(runs)
-    return f"{scores.mean():.1f} ± {scores.std(ddof=1):.1f}"
+    percent = 100 * accuracies(runs)
+    return f"{percent.mean():.1f} ± {percent.std(ddof=1):.1f}"
 
 
 def collapses(runs: Sequence[Run]) -> str:
@@ -49,7 +49,7 @@ def steps(plan: Plan, results: Results) -> Section:
         )
         for batch in BATCHES
     }
-    family = compare(pairs)
+    family = compare(pairs, scores)
     rows = [
         (
             each.label,
@@ -122,7 +122,7 @@ def spread(plan: Plan, results: Results) -> Section:
         (data, f"{arm} ({regime})"): (results[data, regime, arm], results[data, regime, "N2S"])
         for data, regime, arm in product(plan.experiments, REGIMES, REFINEMENTS)
     }
-    family = compare(pairs, paired_spread)
+    family = compare(pairs, scores, paired_spread)
     rows = [
         (
             *(each.data, each.label, len(pair[0])),
@@ -149,7 +149,7 @@ def reflections(plan: Plan, results: Results) -> Section:
         for data, regime, (arm, (shallow, _)) in product(plan.experiments, REGIMES, DEEPER.items())
         if (data, regime, arm) in results
     }
-    family = compare(pairs)
+    family = compare(pairs, scores)
     found = {each.verdict for each in family}
     if found & {"higher", "lower"}:
         answer = "Yes, in places"
@@ -179,7 +179,8 @@ def saturation(plan: Plan, results: Results) -> Section:
         {
             (data, "unit weights"): (runs[data, INPUTS_UNIT], runs[data, INPUTS_SMALL])
             for data in plan.experiments
-        }
+        },
+        scores,
     )
     large = [run for data in plan.experiments for run in runs[data, INPUTS_UNIT]]
     if all(run.classes_predicted == 1 for run in large):

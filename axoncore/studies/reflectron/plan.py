@@ -1,28 +1,23 @@
 """Which networks the study trains, on what, and how."""
 
 import math
-import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, pairwise, product
-from pathlib import Path
 from typing import Any
 
-from axoncore.model.errors import SettingsError
 from axoncore.model.parameters import untrained
 from axoncore.model.settings import make_settings
 
-from ..runs import Job
-from ..splits import Source, quiet
+from ..splits import Source, sources_of
 from . import article
 from .article import Experiment
+from .runs import MLP, Job
 
 Arm = tuple[str, dict[str, Any]]
 """A preset, and its changed settings."""
 
 ARTICLE, DEFAULTS = REGIMES = "article", "defaults"
-MLP = "MLP"
 REFLECTRONS: dict[str, Arm] = {
     "S2S": ("s2s", {}),
     "N2S": ("n2s", {}),
@@ -67,7 +62,7 @@ def with_batch(arm: str, batch: int) -> str:
 
 
 def make_plan(quick: bool, seeds: int | None, data: Any, columns: dict[str, Any]) -> Plan:
-    sources = _sources(quick, data, columns)
+    sources = sources_of([FRAGILE] if quick else article.EXPERIMENTS, data, columns)
     plan = Plan(
         experiments={
             each.name: article.EXPERIMENTS.get(each.name, _OTHER_DATA) for each in sources
@@ -81,17 +76,6 @@ def make_plan(quick: bool, seeds: int | None, data: Any, columns: dict[str, Any]
         for regime in REGIMES:
             plan.jobs.extend(_jobs(plan, source, regime, is_first=source is sources[0]))
     return plan
-
-
-def _sources(quick: bool, data: Any, columns: dict[str, Any]) -> list[Source]:
-    if data is None:
-        if given := [name for name, value in columns.items() if value]:
-            raise SettingsError(f"--{given[0]} describes your own data; give that with --data.")
-        with quiet():
-            return [Source(name, name) for name in ([FRAGILE] if quick else article.EXPERIMENTS)]
-    name = Path(data).name if isinstance(data, str | os.PathLike) else "your data"
-    known = {each.replace("-", ""): each for each in article.EXPERIMENTS}
-    return [Source(known.get(re.sub("[-_ ]", "", name.lower()), name), data, **columns)]
 
 
 def _jobs(plan: Plan, source: Source, regime: str, is_first: bool) -> Iterator[Job]:

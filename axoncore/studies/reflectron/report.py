@@ -6,13 +6,13 @@ from itertools import product
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..comparisons import Comparison, accuracies, add_legend, compare, interval_plot, panels, tally
+from ..comparisons import Comparison, add_legend, compare, interval_plot, panels, tally
 from ..page import Page, Plot, Section, Table
-from ..runs import Results, Run, typical_cycles
 from ..statistics import LEVEL
 from . import article, claims
 from .claims import UNDER, collapses, mean_and_spread
 from .plan import ARTICLE, BATCH, DEFAULTS, EQUAL_PARAMETERS, MLP, REFLECTRONS, REGIMES, Plan
+from .runs import Results, Run, accuracies, scores, typical_cycles
 
 _NEAR = 2  # points
 _ARMS = [MLP, *dict.fromkeys(EQUAL_PARAMETERS.values()), *REFLECTRONS]
@@ -57,7 +57,8 @@ def _accuracy(plan: Plan, results: Results, regime: str) -> Section:
             {
                 (data, arm): (runs[data, arm], runs[data, rival[arm]])
                 for data, arm in product(plan.experiments, REFLECTRONS)
-            }
+            },
+            scores,
         )
         for equal, rival in rivals.items()
     }
@@ -66,7 +67,7 @@ def _accuracy(plan: Plan, results: Results, regime: str) -> Section:
     )
     if regime == ARTICLE:
         finding += _agreement(plan, runs)
-    scores = [
+    rows = [
         (
             *(data, arm, f"{each[0].parameters:,}"),
             f"{100 * figure:.1f}" if (figure := _printed(plan, data).get(arm)) else "",
@@ -83,7 +84,7 @@ def _accuracy(plan: Plan, results: Results, regime: str) -> Section:
         Table(
             "Held-out accuracy in percent: the mean, and the standard deviation over seeds.",
             ("Data", "Arm", "Parameters", "Article", "Float", "Integer", "Collapsed seeds"),
-            scores,
+            rows,
         ),
         *(
             Plot(f"Each arm minus the MLP of equal {equal}.", interval_plot(family))

@@ -1,16 +1,12 @@
-"""Train, compile, score and time the networks of a study, each at most once."""
+"""Train, compile, score and time the networks of the study."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from axoncore import hw, model
-from axoncore.benchmark import count_cycles, random_inputs
 from axoncore.data import Dataset
 from axoncore.link import Link
 from axoncore.model.batches import Examples
@@ -19,18 +15,18 @@ from axoncore.model.formats import Ints
 from axoncore.model.model import Model, Scaling
 from axoncore.model.network import Network, initial_state, layer_step
 from axoncore.model.parameters import untrained
-from axoncore.model.progress import Progress, log, part_of, silent
+from axoncore.model.progress import Progress
 from axoncore.model.reference import Reference
 from axoncore.model.sequences import Sequences
 from axoncore.model.settings import Settings
 from axoncore.model.training import fit_seeds
 from axoncore.prediction import predict
-from axoncore.targets import Target
 
-from .folder import Folder
-from .splits import Source, Split, quiet
+from .. import chip
+from ..comparisons import Scores
+from ..splits import Source, Split
 
-BOARD = "icebreaker"
+MLP = "MLP"
 SATURATED = 0.95
 """Of the largest output that a unit can give."""
 _PROBED_STEPS = 1024
@@ -54,6 +50,13 @@ class Job(NamedTuple):
         fitted = self.source[seed].scaling
         zeros = np.zeros_like(fitted.mean)
         return fitted if self.standardised else Scaling(zeros, zeros + 1)
+
+    def causes(self, seed: int) -> Any:
+        return self.source[seed].digest, self.settings, self.standardised
+
+    def run(self, seeds: list[int], progress: Progress) -> dict[int, "Run"]:
+        with chip.connect() as link:
+            return dict(_run(self, seeds, link, progress))
 
 
 class Run(msgspec.Struct, kw_only=True):
@@ -83,34 +86,6 @@ class Run(msgspec.Struct, kw_only=True):
 
 Results = dict[tuple[str, str, str], list[Run]]
 """By `Job.name`, and then by seed."""
-
-
-def run_jobs(jobs: Sequence[Job], folder: Folder, progress: Progress) -> Results:
-    """Take from the folder's journal what the same code ran before, and add the rest to it."""
-    code, runs = _code_digest(), folder.recall(Run)
-    keys = [[_key(code, job, seed) for seed in range(job.seeds)] for job in jobs]
-    wanted = {key for each in keys for key in each}
-    if found := len(wanted & runs.keys()):
-        log.info("Resuming: %d of %d runs are done", found, len(wanted))
-    if found < len(wanted):
-        with Target("sim", BOARD).connect() as link:
-            for index, (job, of_seed) in enumerate(zip(jobs, keys, strict=True)):
-                overall = part_of(progress, index, 1, len(jobs))
-                seeds = [seed for seed, key in enumerate(of_seed) if key not in runs]
-                if new := {of_seed[seed]: run for seed, run in _run(job, seeds, link, overall)}:
-                    folder.record(new)
-                    runs |= new
-    return {job.name: [runs[key] for key in each] for job, each in zip(jobs, keys, strict=True)}
-
-
-def _code_digest() -> str:
-    files = [path for part in (hw, model) for path in sorted(Path(*part.__path__).glob("*.py"))]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, [*files, Path(__file__)]))).hexdigest()
-
-
-def _key(code: str, job: Job, seed: int) -> str:
-    causes = code, job.source[seed].digest, job.settings, job.standardised, seed
-    return hashlib.sha256(msgspec.json.encode(causes)).hexdigest()[:24]
 
 
 def _run(job: Job, seeds: list[int], link: Link, progress: Progress) -> Iterator[tuple[int, Run]]:
@@ -149,22 +124,17 @@ def _on_the_chip(
     """Fill in the rest of `run`. `cycles` keeps the counts, which no weight's value changes."""
     data = split.training
     try:
-        with quiet():
-            compiled = Model.compile(
-                network, scaling, data.inputs, labels=split.labels, sequential=data.sequential
-            )
-            run.integer_accuracy = _accuracy(
-                predict(compiled, split.held_out).labels, split.held_out
-            )
+        compiled = Model.compile(
+            network, scaling, data.inputs, labels=split.labels, sequential=data.sequential
+        )
+        run.integer_accuracy = _accuracy(predict(compiled, split.held_out).labels, split.held_out)
         graph, bits = compiled.compiled.graph, compiled.calibration.weight_bits
         run.weight_bits = " ".join(map(str, bits))
         if (shape := (bits, graph.macs, len(graph.operations))) not in cycles:
-            counted = count_cycles(link, graph, random_inputs(graph), None, silent)
-            cycles[shape] = counted.by_streams[counted.streams]
+            cycles[shape] = chip.cycles_per_step(link, graph)
         run.simulated_cycles = cycles[shape]
     except (CompileError, FitError) as error:
-        run.problem = "does not fit" if isinstance(error, FitError) else "refused by the compiler"
-        run.detail = str(error)
+        run.problem, run.detail = chip.problem_of(error), str(error)
 
 
 def _classes(network: Network | None, split: Split, inputs: Sequences) -> Ints:
@@ -188,20 +158,28 @@ def _saturated(network: Network, inputs: Sequences) -> float:
     return float(np.hstack(saturated).mean())
 
 
+def accuracies(runs: Sequence[Run]) -> Any:
+    return np.array([run.float_accuracy for run in runs])
+
+
+def scores(runs: Sequence[Run]) -> Scores:
+    return Scores(accuracies(runs), 1 / runs[0].test_samples)
+
+
 def typical_cycles(runs: Sequence[Run]) -> float | None:
     """The median. Seeds differ where the compiler widened some weights."""
     counts = [run.simulated_cycles for run in runs if run.simulated_cycles]
     return float(np.median(counts)) if counts else None
 
 
-def csv_rows(jobs: Sequence[Job], results: Results, baseline: str) -> Iterator[list[Any]]:
-    """A header, and then a row for each run. Cycles are also given over those of `baseline`."""
+def csv_rows(jobs: Sequence[Job], results: Results) -> Iterator[list[Any]]:
+    """A header, and then a row for each run. Cycles are also given over those of the MLP."""
     yield [
         *("data", "training", "arm", "hidden", "epochs", "seed", "collapsed"),
         *(*Run.__struct_fields__, "cycles_over_baseline"),
     ]
     for job in jobs:
-        unit = typical_cycles(results[job.source.name, job.regime, baseline])
+        unit = typical_cycles(results[job.source.name, job.regime, MLP])
         shape = " ".join(map(str, job.settings.hidden)), job.settings.epochs
         for seed, run in enumerate(results[job.name]):
             ratio = unit and run.simulated_cycles and run.simulated_cycles / unit
