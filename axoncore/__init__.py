@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .training import train as train
     from .verification import verify as verify
     from .verification import verify_random as verify_random
+    from .viewer import Viewer as Viewer
 
 # Each name is imported on first use, so that a command pays only for what it needs.
 _HOMES = {
@@ -42,6 +43,7 @@ _HOMES = {
     "Regressor": "estimators",
     "State": "stream",
     "Stream": "stream",
+    "Viewer": "viewer",
     "bench": "benchmark",
     "bench_suite": "suite",
     "build": "boards.build",

@@ -395,6 +395,26 @@ def emulate(board: str, baud: int | None) -> None:
 
 
 @main.command()
+@click.argument("model_file", metavar="MODEL", type=_PATH)
+@click.argument("data", required=False)
+@click.option("--on", default="golden", metavar="TARGET", help=f"float, golden, {_ENGINES}.")
+@click.option("--port", default=8000, help="The TCP port, on 127.0.0.1; 0 takes any that is free.")
+@_board
+@_columns
+def serve(model_file: Path, data: str | None, columns: dict[str, Any], **options: Any) -> None:
+    """Serve a live viewer and a REST API, and print their address.
+
+    The page can play the sequences or rows of DATA.
+    """
+    model = axoncore.load(model_file)
+    with suppress(KeyboardInterrupt), axoncore.Viewer(model, data, **options, **columns) as viewer:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(viewer.url, flush=True)
+        log.info("Open that address in a browser. Ctrl-C ends the viewer.")
+        viewer.wait()
+
+
+@main.command()
 @click.argument("board", required=False)
 @_json
 def boards(board: str | None, as_json: bool) -> None:
