@@ -128,6 +128,7 @@ def test_npz_that_is_cut_short_or_unpacks_past_the_limit(tmp_path, monkeypatch):
         ("basic-motions", 40, 40, 6),
         ("radar", 800, 200, 3),
         ("mode", 800, 200, 3),
+        ("distract", 800, 200, 3),
         ("iris", 120, 30, 4),
         ("circles", 799, 201, 2),
         ("wine", 142, 36, 13),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,8 @@ Splits = tuple[Dataset, Dataset]
 
 _GENERATED = 1000
 _NOISE = 0.05
+_BEARINGS = 8
+_BEARING_NOISE = 0.3  # so that even a perfect memory of the cue errs, on about 7%
 
 
 def archive_path(name: str, split: str) -> Path:
@@ -57,24 +60,61 @@ def _mode_history(rng: np.random.Generator, label: int) -> np.ndarray:
     return np.tile(np.eye(2)[label] * rng.uniform(0.8, 1.2), (2, 1))
 
 
-def _memory_task(history: Callable[[np.random.Generator, int], np.ndarray], depth: int) -> Splits:
-    """A noisy history that shows the class, then 1 to `depth` steps that do not."""
-    rng = np.random.default_rng(0)
-    labels = np.arange(_GENERATED) % 2
-    sequences = []
-    for label in labels.tolist():
-        clean = history(rng, label)
-        tail = np.zeros((rng.integers(1, depth + 1), 2))
-        observed = np.vstack([clean + rng.normal(0, _NOISE, clean.shape), tail])
-        sequences.append(np.pad(observed, [(0, 0), (0, 1)], constant_values=0.5))
-    return from_arrays(sequences, labels).split(seed=0)
+def _still_tail(rng: np.random.Generator, depth: int) -> np.ndarray:
+    return np.zeros((depth, 2))
 
+
+def _pointing(rng: np.random.Generator, labels: np.ndarray) -> np.ndarray:
+    angles = 2 * np.pi * labels / _BEARINGS
+    clean = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    return clean + rng.normal(0, _BEARING_NOISE, clean.shape)
+
+
+def _cue(rng: np.random.Generator, label: int) -> np.ndarray:
+    return _pointing(rng, np.full(2, label))
+
+
+def _distractors(rng: np.random.Generator, depth: int) -> np.ndarray:
+    return _pointing(rng, rng.integers(_BEARINGS, size=depth))
+
+
+class MemoryTask(NamedTuple):
+    """A noisy history that shows the class, then a tail that does not. Depth counts its steps."""
+
+    history: Callable[[np.random.Generator, int], np.ndarray]
+    depth: int
+    """The greatest that training sees."""
+    tail: Callable[[np.random.Generator, int], np.ndarray] = _still_tail
+    classes: int = 2
+    noise: float = _NOISE
+    third: tuple[float, float] = (0.5, 0.5)
+    """The third input, in the history and in the tail."""
+
+    def draw(self, rng: np.random.Generator, count: int, depth: int | None = None) -> Dataset:
+        """Balanced classes, with tails of `depth` steps, or else of any that training sees."""
+        labels, sequences = np.arange(count) % self.classes, []
+        for label in labels.tolist():
+            clean = self.history(rng, label)
+            tail = self.tail(rng, depth or int(rng.integers(1, self.depth + 1)))
+            observed = np.vstack([clean + rng.normal(0, self.noise, clean.shape), tail])
+            third = np.repeat(self.third, [len(clean), len(tail)])
+            sequences.append(np.column_stack([observed, third]))
+        return from_arrays(sequences, labels)
+
+    def splits(self) -> Splits:
+        return self.draw(np.random.default_rng(0), _GENERATED).split(seed=0)
+
+
+MEMORY_TASKS = {
+    "radar": MemoryTask(_radar_history, 12),
+    "mode": MemoryTask(_mode_history, 8),
+    "distract": MemoryTask(_cue, 12, _distractors, _BEARINGS, noise=0, third=(0, 1)),
+}
 
 BUILT_IN: dict[str, Callable[[], Splits]] = {
     "japanese-vowels": partial(_archive, "JapaneseVowels"),
     "basic-motions": partial(_archive, "BasicMotions"),
-    "radar": partial(_memory_task, _radar_history, 12),
-    "mode": partial(_memory_task, _mode_history, 8),
+    **{name: task.splits for name, task in MEMORY_TASKS.items()},
     "iris": partial(_scikit_learn, "iris"),
     "circles": _circles,
     "wine": partial(_scikit_learn, "wine"),
