@@ -11,7 +11,7 @@ from .model.calibration import calibrate
 from .model.compiler import lower
 from .model.errors import FitError
 from .model.graph import Graph, Source
-from .model.parameters import initial_parameters, network_of
+from .model.parameters import untrained
 from .model.progress import Progress, log, silent
 from .model.random_graph import random_dense
 from .model.sequences import Sequences
@@ -118,8 +118,7 @@ def graph_of(kind: str, widths: tuple[int, ...]) -> Graph:
     rng, operations = np.random.default_rng(0), []
     if kind in ("gru", "lstm"):
         settings = make_settings(kind, {"hidden": widths[1:-1], "readout": "last"})
-        parameters = initial_parameters(rng, settings, widths[0], widths[-1])
-        network, x = network_of(np, settings, parameters), rng.normal(size=(1, widths[0]))
+        network, x = untrained(settings, 0, widths[0], widths[-1]), rng.normal(size=(1, widths[0]))
         return lower(network, calibrate(network, Sequences.table(x), 8, silent)).graph
     for index, (columns, rows) in enumerate(pairwise(widths)):
         is_hidden = index < len(widths) - 2

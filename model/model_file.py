@@ -16,15 +16,17 @@ from .errors import ModelFileError
 from .formats import Floats
 from .gated import GRU, LSTM, Gated
 from .model import Model, Scaling
-from .network import Layer, Network
+from .network import Layer, Network, Steering
 from .reflectron import N2S, S2S, Mixing, Reflectron
 from .schema import Schema
+from .trainable import UNIT_ARRAYS
+from .wiring import Connection
 
 VERSION = 3
 
+_ENCODER = msgspec.json.Encoder(enc_hook=np.generic.item)
 _LAYER_ARRAYS = ("weights", "bias", "recurrent_weights", "directions", "alpha")
 _REFLECTRON_ARRAYS = ("beta", "gamma", "back")
-_UNIT_ARRAYS = (*_REFLECTRON_ARRAYS, "inner_bias", "peepholes")
 
 
 class _ReflectronEntry(msgspec.Struct):
@@ -41,13 +43,16 @@ class _GatedEntry(msgspec.Struct):
 
 
 class _LayerEntry(msgspec.Struct):
-    activation: Literal["tanh", "relu"]
+    activation: Literal["tanh", "relu", "linear"]
     eta: float
     mu: float
     peak: float
     weight_bits: Literal[8, 16]
     reflectron: _ReflectronEntry | None = None
     gated: _GatedEntry | None = None
+    name: str = ""
+    connections: tuple[Connection, ...] = ()
+    steering: Steering | None = None
 
 
 class _Description(msgspec.Struct):
@@ -60,6 +65,8 @@ class _Description(msgspec.Struct):
     # Format 1 has classifiers alone, and no columns. These defaults migrate it.
     task: Literal["classification", "regression"] = "classification"
     schema: Schema | None = None
+    readout_connections: tuple[Connection, ...] = ()
+    features: int | None = None
 
 
 def save(model: Model, path: Path) -> None:
@@ -78,6 +85,9 @@ def save(model: Model, path: Path) -> None:
         arrays |= {f"layers.{index}.{name}": getattr(layer, name) for name in _LAYER_ARRAYS}
         entries.append(
             {
+                "name": layer.name,
+                "connections": layer.connections,
+                "steering": layer.steering,
                 "activation": layer.activation,
                 "eta": float(layer.eta),
                 "mu": float(layer.mu),
@@ -88,14 +98,16 @@ def save(model: Model, path: Path) -> None:
         for key, units in (("reflectron", layer.reflectron), ("gated", layer.gated)):
             if units:
                 fields = dict(vars(units))
-                arrays |= {f"layers.{index}.{n}": fields.pop(n, None) for n in _UNIT_ARRAYS}
+                arrays |= {f"layers.{index}.{n}": fields.pop(n, None) for n in UNIT_ARRAYS}
                 kind, peaks = type(units).__name__.lower(), calibration.signal_peaks.get(index, ())
                 entries[-1][key] = fields | {"kind": kind, "peaks": peaks}
     tensors = {k: np.ascontiguousarray(v, "<f8") for k, v in arrays.items() if v is not None}
-    description = msgspec.json.encode(
+    description = _ENCODER.encode(
         {
             "layers": entries,
+            "features": network.features,
             "readout": network.readout,
+            "readout_connections": network.readout_connections,
             "readout_weight_bits": calibration.weight_bits[-1],
             "labels": model.labels,
             "sequential": model.sequential,
@@ -146,17 +158,7 @@ def load(path: str | Path) -> Model:
 
 def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
     entries = description.layers
-    layers = tuple(
-        Layer(
-            activation=entry.activation,
-            eta=entry.eta,
-            mu=entry.mu,
-            reflectron=_reflectron(entry.reflectron, tensors, index) if entry.reflectron else None,
-            gated=_gated(entry.gated, tensors, index) if entry.gated else None,
-            **{name: tensors.get(f"layers.{index}.{name}") for name in _LAYER_ARRAYS},
-        )
-        for index, entry in enumerate(entries)
-    )
+    layers = tuple(_layer(entry, tensors, index) for index, entry in enumerate(entries))
     target = None
     if description.task == "regression":
         target = Scaling(tensors["target.mean"], tensors["target.deviation"])
@@ -166,6 +168,8 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
             readout_weights=tensors["readout.weights"],
             readout_bias=tensors["readout.bias"],
             readout=description.readout,
+            readout_connections=description.readout_connections,
+            features=description.features,
         ),
         scaling=Scaling(tensors["input.mean"], tensors["input.deviation"]),
         calibration=Calibration(
@@ -183,6 +187,21 @@ def _model(description: _Description, tensors: dict[str, Floats]) -> Model:
         target=target,
         schema=description.schema,
         training=description.training,
+    )
+
+
+def _layer(entry: _LayerEntry, tensors: dict[str, Floats], index: int) -> Layer:
+    arrays: dict[str, Any] = {name: tensors.get(f"layers.{index}.{name}") for name in _LAYER_ARRAYS}
+    return Layer(
+        name=entry.name,
+        connections=entry.connections,
+        activation=entry.activation,
+        eta=entry.eta,
+        mu=entry.mu,
+        steering=entry.steering,
+        reflectron=_reflectron(entry.reflectron, tensors, index) if entry.reflectron else None,
+        gated=_gated(entry.gated, tensors, index) if entry.gated else None,
+        **arrays,
     )
 
 

@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 
 from .gated import LSTM, Gated
 from .reflectron import Array, Reflectron
-from .wiring import Connection, gather
+from .wiring import Connection, gather, reads_last_step, with_slope
 
 EPSILON = 2.0**-14
 TOO_SHORT = 1e-9
 """A vector no longer than this has no direction."""
+_NARROWEST_FADE = 0.05  # bounds the slope of a short q's direction
 
 
 class Steering(NamedTuple):
@@ -84,6 +85,26 @@ class Network:
         """Those of each layer, then the readout's."""
         given = [*(layer.connections for layer in self.layers), self.readout_connections]
         return [each or (Connection(index),) for index, each in enumerate(given)]
+
+    @property
+    def remembers(self) -> bool:
+        """Whether any activations reach the next step."""
+        return any(
+            layer.recurrent_weights is not None or reads_last_step(index, layer.connections)
+            for index, layer in enumerate(self.layers)
+        )
+
+    @property
+    def controllers(self) -> dict[int, int]:
+        """For each layer of a controller, its last one. They are named as in x.1, x.2 and x."""
+        ports = {layer.steering.layer for layer in self.layers if layer.steering}
+        ports |= {x.control.layer for each in self.connections for x in each if x.control}
+        return {
+            index: port
+            for port in sorted(ports)
+            for index, layer in enumerate(self.layers)
+            if index == port or layer.name.startswith(f"{self.layers[port].name}.")
+        }
 
     @property
     def widths(self) -> list[int]:
@@ -157,8 +178,19 @@ def layer_step(xp: ModuleType, layer: Layer, state: LayerState, x: Array) -> Lay
 
 def steered(xp: ModuleType, steering: Steering, p: Array, q: Array) -> Array:
     """The blend of the intrinsic p with a controller's request, if q is long enough to be one."""
-    blended = unit(xp, (1 - steering.k) * p + steering.k * unit(xp, q, p), p)
-    return xp.where(xp.sum(q * q, axis=-1, keepdims=True) < steering.dead_zone**2, p, blended)
+    _, k, dead_zone = steering
+
+    def exact(q: Array) -> Array:
+        blended = unit(xp, (1 - k) * p + k * unit(xp, q, p), p)
+        return xp.where(xp.sum(q * q, axis=-1, keepdims=True) < dead_zone**2, p, blended)
+
+    def fading(q: Array) -> Array:
+        """A short q counts for less, so that training feels the way out of the dead zone."""
+        squared = xp.sum(q * q, axis=-1, keepdims=True)
+        padded = squared + max(dead_zone, _NARROWEST_FADE) ** 2
+        return unit(xp, (1 - k * squared / padded) * p + k * q / xp.sqrt(padded), p)
+
+    return with_slope(xp, exact, fading, q)
 
 
 def turned(xp: ModuleType, directions: Array, state: LayerState, rate: Array) -> Array:

@@ -1,46 +1,65 @@
 """The settings of a network and of its training, and the presets that give their defaults."""
 
-import difflib
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-from msgspec import Meta, inspect
+from msgspec import Meta
 
+from .blueprint import Blueprint, Part
+from .declaration import SECTIONS, declared
 from .errors import SettingsError
+from .network import Network
 from .sequences import Sequences
+from .statements import check_alphas, entries
 from .toml_file import read_toml
+from .values import (
+    MAX_LAYERS,
+    Alpha,
+    Eta,
+    Fraction,
+    Neurons,
+    Share,
+    converted,
+    kinds_of,
+    located,
+    unknown,
+)
+from .wiring import Connection
 
-MAX_NEURONS = 4096
 MAX_REFLECTIONS = 8
 MAX_MULTIPLIED_REFLECTIONS = 3  # of S2S, where each one raises the power of an unbounded signal
 _LONG_SEQUENCE = 50  # steps; gradients from the last state alone barely reach further back
 _OFTEN = 0.25  # of windows; where the label changes, the mean state mostly tells of an earlier one
 _UPDATES = 4000
 
-Alpha = Annotated[float, Meta(ge=0, lt=2)]
-Fraction = Annotated[float, Meta(ge=0, lt=1)]
+Group = Literal["weights", "directions", "readout", "controller"]
+"""What can be frozen."""
+Net = str | Path | Mapping[str, Any]
+"""A preset's name, a network file, or what such a file holds."""
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """docs/training.md says what each one does."""
 
-    hidden: Annotated[
-        tuple[Annotated[int, Meta(ge=1, le=MAX_NEURONS)], ...], Meta(min_length=1, max_length=64)
-    ] = (48,)
+    declaration: Blueprint | None = None
+    """With it, `hidden` and the kinds of layer say nothing."""
+    hidden: Annotated[tuple[Neurons, ...], Meta(min_length=1, max_length=MAX_LAYERS)] = (48,)
     recurrent: bool = True
     polarized: bool = False
+    controlled: bool = False
     reflectron: Literal["none", "n2s", "s2s"] = "none"
     gates: Literal["none", "gru", "lstm"] = "none"
     activation: Literal["tanh", "relu"] = "tanh"
     readout: Literal["auto", "last", "mean"] = "auto"
 
     alpha: Alpha | tuple[Alpha, ...] = 0.9
-    eta: Annotated[float, Meta(gt=0, le=1)] = 0.5
+    eta: Eta = 0.5
     mu: Fraction = 0.0
+    k: Share = 0.75
+    dead_zone: Fraction = 0.2
 
     reflections: Annotated[int, Meta(ge=0, le=MAX_REFLECTIONS)] = 1
     mixing: Literal["additive", "multiplicative"] = "additive"
@@ -60,7 +79,48 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     noise: Annotated[float, Meta(ge=0)] = 1.0
     smoothing: Fraction = 0.1
 
+    frozen: tuple[Group, ...] = ()
+    radius: Annotated[float, Meta(ge=0, le=2)] = 0.5
+    readout_by: Literal["gradient", "ridge"] = "gradient"
+    ridge: Annotated[float, Meta(ge=1e-9)] = 0.001
+    directions_by: Literal["gradient", "contrast", "reward"] = "gradient"
+    margin: Annotated[float, Meta(gt=0, le=2)] = 1.5
+    reward_rate: Annotated[float, Meta(gt=0, le=1)] = 0.02
+    reward_sign: Literal[1, -1] = 1
+    silence: Annotated[float, Meta(ge=0)] = 0.01
+
     weight_bits: Literal["auto", 8, 16] = "auto"
+
+    @property
+    def blueprint(self) -> Blueprint:
+        """The declared network or the preset's, with the settings in place of what it left open."""
+        plan = self.declaration or self._chain()
+
+        def filled(part: Part) -> Part:
+            open_ = (name for name in _OF_PARTS if getattr(part, name) is None)
+            return msgspec.structs.replace(part, **{name: getattr(self, name) for name in open_})
+
+        return Blueprint(tuple(map(filled, plan.parts)), plan.readout)
+
+    def _chain(self) -> Blueprint:
+        count = len(self.hidden)
+        alphas = np.split(np.resize(self.alpha, sum(self.hidden)), np.cumsum(self.hidden))
+        parts = tuple(
+            Part(
+                neurons=neurons,
+                recurrent=self.recurrent,
+                activation=self.activation,
+                gates=self.gates,
+                polarized=self.polarized,
+                alpha=tuple(alpha.tolist()),
+                steered_by=count if self.controlled else None,
+            )
+            for neurons, alpha in zip(self.hidden, alphas, strict=False)
+        )
+        if not self.controlled:
+            return Blueprint(parts)
+        port = Part(name="controller", neurons=2, connections=(Connection(0),), is_controller=True)
+        return Blueprint((*parts, port), (Connection(count),))
 
     def for_data(self, inputs: Sequences, changing: float = 0.0) -> "Settings":
         """With `readout` and `epochs` chosen, where they were left to the data.
@@ -81,6 +141,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 _FEED_FORWARD = {"hidden": (16, 8), "recurrent": False}
 PRESETS: dict[str, dict[str, Any]] = {
     "polarized": {"polarized": True},
+    "controlled": {"polarized": True, "controlled": True},
     "rnn": {},
     "gru": {"hidden": (32,), "gates": "gru"},
     "lstm": {"hidden": (32,), "gates": "lstm"},
@@ -91,20 +152,39 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 # The networks that a setting belongs to, unless it belongs to all.
 _OWNERS = {
-    **dict.fromkeys(("alpha", "eta", "mu"), ("polarized",)),
+    **dict.fromkeys(("alpha", "eta", "mu", "directions_by"), ("polarized",)),
+    **dict.fromkeys(("k", "dead_zone", "silence"), ("controlled",)),
     **dict.fromkeys(("reflections", "mixing"), ("n2s", "s2s")),
     **dict.fromkeys(("mix", "cross", "unique"), ("n2s",)),
     "layer": ("s2s",),
 }
-_KINDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+# The settings that act only beside another's value.
+_NEEDS = {
+    "ridge": ("readout_by", "ridge"),
+    "margin": ("directions_by", "contrast"),
+    **dict.fromkeys(("reward_rate", "reward_sign"), ("directions_by", "reward")),
+}
+_OF_PARTS = ("alpha", "eta", "mu", "k", "dead_zone")
+_OF_PRESETS = (
+    "hidden",
+    "recurrent",
+    "polarized",
+    "controlled",
+    "reflectron",
+    "gates",
+    "activation",
+)
+_OF_NEW_NETWORKS = {*_OF_PRESETS, *_OF_PARTS, *_OWNERS, "readout", "radius", "initial_weights"}
+_OF_NEW_NETWORKS -= {"directions_by", "silence"}
+_KINDS = {name: kind for name, kind in kinds_of(Settings).items() if name != "declaration"}
 
 
-def make_settings(net: str | Path, changes: Mapping[str, Any]) -> Settings:
-    """A preset or a TOML file, with some settings changed. Values may be text, as if typed."""
-    path = Path(net)
-    is_file = str(net).lower() not in PRESETS and (path.suffix.lower() == ".toml" or path.is_file())
-    values = (_from_file(path) if is_file else _preset(str(net))) | _converted(changes)
-    settings = Settings(**values)
+def make_settings(net: Net, changes: Mapping[str, Any]) -> Settings:
+    """A preset or a declaration, with some settings changed. Values may be text, as if typed."""
+    values, changes = _values_of(net), converted(changes, _KINDS, "setting")
+    if plan := values.get("declaration"):
+        return _with_declaration(plan, values | changes, changes)
+    settings = Settings(**(values := values | changes))
     network = "polarized" if settings.polarized else "rnn" if settings.recurrent else "mlp"
     if settings.gates != "none":
         network = settings.gates
@@ -112,19 +192,62 @@ def make_settings(net: str | Path, changes: Mapping[str, Any]) -> Settings:
     if settings.reflectron != "none":
         _check_reflectron(settings)
         network = settings.reflectron
+    if settings.controlled and not settings.polarized:
+        raise SettingsError("A controlled layer needs polarized=true.")
+    _check_belonging(settings, values, network)
+    if settings.polarized and settings.activation != "tanh":
+        raise SettingsError("A polarized layer needs activation=tanh.")
+    if isinstance(settings.alpha, tuple):
+        check_alphas(settings.alpha, sum(settings.hidden))
+    return settings
+
+
+def settings_to_continue(network: Network, changes: Mapping[str, Any]) -> Settings:
+    """For training that starts from `network`, whose shape they cannot change."""
+    values = converted(changes, _KINDS, "setting")
     for name in values:
-        if network not in (owners := _OWNERS.get(name, (network,))):
+        if name in _OF_NEW_NETWORKS:
+            raise SettingsError(f"{name} is fixed by the model that training starts from; omit it.")
+    settings = Settings(
+        recurrent=network.remembers,
+        polarized=any(layer.polarized for layer in network.layers),
+        controlled=any(layer.steering for layer in network.layers),
+        readout=network.readout,
+        **values,
+    )
+    _check_belonging(settings, values, "this model")
+    return settings
+
+
+def _with_declaration(plan: Blueprint, values: dict[str, Any], changes: dict[str, Any]) -> Settings:
+    for name in values:
+        if name in _OF_PRESETS:
+            raise SettingsError(f"{name} is a setting of presets; here the modules say that.")
+    if isinstance(values.get("alpha"), tuple):
+        raise SettingsError("Give one alpha here, and a list in a module's polarize.")
+    derived: dict[str, Any] = {
+        "declaration": plan.changed(**{name: None for name in _OF_PARTS if name in changes}),
+        "recurrent": plan.remembers,
+        "polarized": any(part.polarized for part in plan.parts),
+        "controlled": any(part.steered_by is not None for part in plan.parts),
+    }
+    settings = Settings(**values | derived)
+    _check_belonging(settings, values, "this one")
+    return settings
+
+
+def _check_belonging(settings: Settings, given: Iterable[str], network: str) -> None:
+    kinds = {network, *(kind for kind in ("polarized", "controlled") if getattr(settings, kind))}
+    for name in given:
+        if kinds.isdisjoint(owners := _OWNERS.get(name, kinds)):
             raise SettingsError(
                 f"{name} is a setting of the {' or '.join(owners)} network, not of {network}."
             )
-    if settings.polarized and settings.activation != "tanh":
-        raise SettingsError("A polarized layer needs activation=tanh.")
-    if isinstance(settings.alpha, tuple) and len(settings.alpha) != sum(settings.hidden):
-        raise SettingsError(
-            f"alpha has {len(settings.alpha)} values for {sum(settings.hidden)} neurons; "
-            "give one value, or one for each neuron."
-        )
-    return settings
+        if name in _NEEDS and getattr(settings, _NEEDS[name][0]) != _NEEDS[name][1]:
+            raise SettingsError(f"{name} does nothing without {'='.join(_NEEDS[name])}; add that.")
+    for group in ("readout", "directions"):
+        if group in settings.frozen and (way := getattr(settings, f"{group}_by")) != "gradient":
+            raise SettingsError(f"{group}_by={way} trains what frozen={group} holds; choose one.")
 
 
 def _require(settings: Settings, what: str, **values: Any) -> None:
@@ -155,69 +278,32 @@ def _preset(name: str) -> dict[str, Any]:
     return PRESETS[name.lower()]
 
 
-def _from_file(path: Path) -> dict[str, Any]:
-    """A file has the key `preset` and any settings, in any letter case."""
-    table = read_toml(path, "network file", lower=True)
-    if "preset" not in table:
+def _values_of(net: Net) -> dict[str, Any]:
+    if isinstance(net, Mapping):
+        place, table = "the declaration", entries(net, "")
+    elif str(net).lower() in PRESETS or not (
+        (path := Path(net)).suffix.lower() == ".toml" or path.is_file()
+    ):
+        return _preset(str(net))
+    else:
+        place, table = f"'{path}'", entries(read_toml(path, "network file", lower=True), "")
+    if "preset" not in table and "modules" not in table:
         raise SettingsError(
-            f"'{path}' names no preset; begin it with a line such as preset = \"n2s\"."
+            f"{place[0].upper()}{place[1:]} names no preset and has no modules; begin it with a "
+            'line such as preset = "n2s", or declare [modules.NAME].'
         )
-    try:
-        return _preset(str(table.pop("preset"))) | _converted(table)
-    except SettingsError as error:
-        raise SettingsError(f"In '{path}': {error}") from error
+    with located(place):
+        return _from_table(table)
 
 
-def _converted(changes: Mapping[str, Any]) -> dict[str, Any]:
-    values = {}
-    for key, value in changes.items():
-        name = key.strip().lower().replace("-", "_")
-        if name not in _KINDS:
-            choices = difflib.get_close_matches(name, _KINDS, 1) or _KINDS
-            raise SettingsError(f"There is no setting '{key}'; try {', '.join(choices)}.")
-        try:
-            values[name] = msgspec.convert(_plain(name, value), _KINDS[name], strict=False)
-        except msgspec.ValidationError as error:
-            raise SettingsError(
-                f"{name} cannot be {value!r}; it takes {_allowed(_KINDS[name])}."
-            ) from error
-        if values[name] == math.inf:
-            raise SettingsError(f"{name} must be finite.")
-    return values
-
-
-def _allowed(kind: Any) -> str:
-    """A setting's type, in words."""
-
-    def words(kind: Any) -> str:
-        if isinstance(kind, inspect.UnionType):
-            return ", or ".join(map(words, kind.types))
-        if isinstance(kind, inspect.LiteralType):
-            return " or ".join(map(str, kind.values))
-        if isinstance(kind, inspect.VarTupleType):
-            return f"a list with {words(kind.item_type)} in each place"
-        if isinstance(kind, inspect.BoolType):
-            return "true or false"
-        signs = {">=": kind.ge, ">": kind.gt, "<=": kind.le, "<": kind.lt}
-        bounds = " and ".join(f"{sign} {at}" for sign, at in signs.items() if at is not None)
-        return f"a {'whole ' * isinstance(kind, inspect.IntType)}number {bounds}"
-
-    return words(inspect.type_info(kind))
-
-
-def _plain(name: str, value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, str):
-        parts = [_number(part.strip()) for part in value.lower().strip(" []()").split(",")]
-        value = parts if len(parts) > 1 else parts[0]
-    if name == "hidden" and not isinstance(value, list | tuple):
-        return [value]
-    return value
-
-
-def _number(text: str) -> int | float | str:
-    try:
-        return int(text) if text.isdecimal() else float(text)
-    except ValueError:
-        return text
+def _from_table(table: dict[str, Any]) -> dict[str, Any]:
+    """It has a `preset` or a declaration's sections, and any settings."""
+    for key in table:
+        if key not in (known := [*SECTIONS, "preset", *_KINDS]):
+            raise unknown("setting", key, known)
+    sections = {name: table.pop(name) for name in SECTIONS if name in table}
+    if "preset" not in table:
+        return {"declaration": declared(sections)} | converted(table, _KINDS, "setting")
+    if sections:
+        raise SettingsError(f"A preset takes no {next(iter(sections))}; remove one or the other.")
+    return _preset(str(table.pop("preset"))) | converted(table, _KINDS, "setting")

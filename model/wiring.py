@@ -4,9 +4,12 @@ A controller is made of ordinary layers, and its last one gives the outputs o. A
 before it as this step left them, and itself and later ones as the last step did.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import ModuleType
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from .reflectron import Array
 from .reflectron import transmitted as sigmoid
@@ -31,13 +34,30 @@ class Connection(NamedTuple):
     control: Control | None = None
 
 
+def with_slope(xp: ModuleType, jumps: Callable, smooth: Callable, x: Array) -> Array:
+    """jumps(x), which JAX differentiates by x as if it were smooth(x)."""
+    if xp is np:
+        return jumps(x)
+    from jax.lax import stop_gradient
+
+    held = stop_gradient(x)
+    return jumps(held) + (smooth(x) - smooth(held))
+
+
 def shares(xp: ModuleType, rule: Rule, o: Array) -> Array:
     """sigmoid(o) for a gate. A select's add up to 1; if `hard`, the first largest o takes all."""
     if rule == "hard":
-        return (xp.argmax(o, axis=-1)[..., None] == xp.arange(o.shape[-1])) * 1.0
+        return with_slope(xp, partial(_largest, xp), partial(_softmax, xp), o)
     if rule == "gate":
         return sigmoid(xp, o)
-    logarithms = -xp.logaddexp(0, -o)  # very low sigmoids would all round to zero
+    return _softmax(xp, -xp.logaddexp(0, -o))  # very low sigmoids would all round to zero
+
+
+def _largest(xp: ModuleType, o: Array) -> Array:
+    return (xp.argmax(o, axis=-1)[..., None] == xp.arange(o.shape[-1])) * 1.0
+
+
+def _softmax(xp: ModuleType, logarithms: Array) -> Array:
     scaled = xp.exp(logarithms - xp.max(logarithms, axis=-1, keepdims=True))
     return scaled / xp.sum(scaled, axis=-1, keepdims=True)
 
@@ -52,3 +72,12 @@ def gather(xp: ModuleType, connections: Sequence[Connection], vectors: Sequence[
             part = part * share[..., control.output, None]
         parts.append(part)
     return parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=-1)
+
+
+def by_column(xp: ModuleType, connections: Sequence[Connection], vectors: Sequence[Array]) -> Array:
+    """The element of `vectors` that each column of a layer's weights meets, with no control."""
+    return gather(xp, [each._replace(control=None) for each in connections], vectors)
+
+
+def reads_last_step(layer: int, connections: Sequence[Connection]) -> bool:
+    return any(each.vector > layer for each in connections)

@@ -9,7 +9,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import RidgeCV
 
 import axoncore
-from axoncore.model import training
+from axoncore.model import learner, training
 from axoncore.model.batches import Batcher, Examples
 from axoncore.model.errors import CompileError
 from axoncore.model.parameters import untrained
@@ -92,7 +92,7 @@ def test_a_fit_of_a_known_shape_compiles_nothing_and_keeps_nothing_of_the_last(r
     x = rng.normal(size=(70, 2))
     y, changes = x[:, :1] * x[:, 1:], {"hidden": 5, "task": "regression"}
     other = {"seed": 1, "epochs": 7, "learning_rate": 0.03, "weight_decay": 1.0}
-    training._kept_learner.cache_clear()
+    learner._kept_learner.cache_clear()
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         fresh = fitted("mlp", x, y, 1, **changes)
         assert "Compiling" in caplog.text

@@ -19,7 +19,7 @@ def test_text_and_python_values_mean_the_same():
 @pytest.mark.parametrize(
     ("net", "changes", "message"),
     [
-        ("cnn", {}, "no network 'cnn'; choose from polarized, rnn, gru"),
+        ("cnn", {}, "no network 'cnn'; choose from polarized, controlled, rnn"),
         ("polarized", {"alfa": 1}, "no setting 'alfa'; try alpha"),
         ("polarized", {"eta": "0"}, "eta cannot be '0'; it takes a number > 0 and <= 1"),
         ("polarized", {"mu": "nan"}, "mu cannot be"),
