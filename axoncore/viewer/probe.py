@@ -50,6 +50,9 @@ class _Warnings(logging.Handler):
 class Probe:
     """Each method is carried out whole or not at all, and one at a time."""
 
+    _state: State
+    """As the target gave it after the last change."""
+
     def __init__(self, model: Model, on: str, board: BoardLike = None) -> None:
         self._network, self._sequential = model.network, model.sequential
         self._named = bool(model.schema and model.schema.features)
@@ -139,9 +142,11 @@ class Probe:
             self._warnings = warnings.texts
             try:
                 yield
-            except _Overflow:  # all else is refused before the stream changes
+            except (DataError, SettingsError):
+                moved = self._state is not saved[0]
                 self._state, self._last, self._trail = saved
-                self._stream.state = self._state
+                if moved:
+                    self._stream.state = self._state
                 raise
             finally:
                 log.removeHandler(warnings)
@@ -244,13 +249,9 @@ class Probe:
         )
 
 
-class _Overflow(DataError):
-    pass
-
-
 def _check_finite(*arrays: Any) -> None:
     if not all(np.isfinite(array).all() for array in arrays):
-        raise _Overflow("The numbers overflow a float; give smaller ones, or reset the state.")
+        raise DataError("The numbers overflow a float; give smaller ones, or reset the state.")
 
 
 def _turned(state: State, turns: dict[int, float]) -> State:

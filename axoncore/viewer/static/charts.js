@@ -14,7 +14,7 @@ function leading(outputs) {
 export function outputBars(labels, answer, unturned) {
   const outputs = answer?.outputs ?? labels.map(() => 0);
   const reach = 2 ** Math.ceil(Math.log2(largest([...outputs, ...(unturned?.outputs ?? [])], 1)));
-  const at = (value) => 50 + (48 * value) / reach;
+  const at = (value) => 50 + 48 * (value / reach);
   const rows = leading(outputs).map((index) => {
     const value = outputs[index];
     const chosen = labels[index] === answer?.prediction ? "chosen" : "";
@@ -52,7 +52,7 @@ export function activationBars(title, about, values) {
   const reach = largest(values, 1);
   const pitch = 100 / Math.max(values.length, 24);
   const bars = values.map((a, index) => {
-    const height = (48 * Math.abs(a)) / reach;
+    const height = 48 * Math.abs(a / reach);
     const place = { x: `${index * pitch}%`, width: `${0.8 * pitch}%`, y: `${a < 0 ? 50 : 50 - height}%` };
     const kind = a < 0 ? "negative" : "positive";
     const tip = svg("title", {}, `Neuron ${index}: ${signed(a, 3)}`);

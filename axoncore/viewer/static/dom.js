@@ -20,9 +20,14 @@ export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s
 
 export const degreesOf = ([x, y]) => (Math.atan2(y, x) * 180) / Math.PI;
 
-export const signed = (value, decimals) =>
-  (Number(value.toFixed(decimals)) || 0).toFixed(decimals).replace("-", "−");
-
 /** Five significant digits, for values of any size. */
-export const amount = (value) =>
-  value.toLocaleString("en", { maximumSignificantDigits: 5 }).replace("-", "−");
+export function amount(value) {
+  const plain = value === 0 || Math.abs(Math.log10(Math.abs(value)) - 3) < 8;
+  const options = { maximumSignificantDigits: 5, notation: plain ? "standard" : "scientific" };
+  return value.toLocaleString("en", options).replaceAll("-", "−");
+}
+
+export function signed(value, decimals) {
+  if (Math.abs(value) >= 1e5) return amount(value);
+  return (Number(value.toFixed(decimals)) || 0).toFixed(decimals).replace("-", "−");
+}

@@ -1,7 +1,7 @@
 // Joins the controls to the API. The server holds all state, and the page draws its view.
 
 import { inTurn, request } from "./api.js";
-import { byId, degreesOf, html } from "./dom.js";
+import { byId, counted, degreesOf, html } from "./dom.js";
 import { Fields } from "./fields.js";
 import { showActivations, showOutput, showRewards, showTurn, showVectors } from "./panels.js";
 import { Player } from "./player.js";
@@ -119,8 +119,8 @@ for (const index of modules) {
   byId("modules").append(button);
 }
 
-const widths = [model.means.length, ...model.layers.map((layer) => layer.neurons), model.labels.length];
-byId("about").textContent = `A ${widths.join("-")} network for ${model.task}, on ${model.target}`;
+const neurons = model.layers.reduce((sum, layer) => sum + layer.neurons, 0);
+byId("about").textContent = `${counted(neurons, "neuron")} for ${model.task}, on ${model.target}`;
 byId("polarization").hidden = byId("learning").hidden = !modules.length;
 byId("unpolarized").hidden = modules.length > 0;
 byId("rewarded").hidden = modules.length < 2;

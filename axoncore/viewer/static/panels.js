@@ -12,7 +12,7 @@ export function showOutput(model, { trail, unturned, state, warnings }) {
   byId("steps").textContent = model.sequential ? `${mean}step ${state.steps}` : "";
   byId("prediction").textContent = answer ? said(answer) : "–";
   let comparison = regression ? model.labels[0] : "The class with the largest output";
-  if (unturned) comparison = `With p not turned: ${said(unturned)}${regression ? "" : ", and the ticks"}`;
+  if (unturned) comparison = `Without the turn${regression ? "" : " (ticks)"}: ${said(unturned)}`;
   byId("comparison").textContent = answer ? comparison : "Take a step to get an answer.";
   byId("outputs").replaceChildren(...(regression ? [] : outputBars(model.labels, answer, unturned)));
   const moments = trail.filter((moment) => moment.answer);
@@ -50,7 +50,7 @@ export function showVectors({ controller }, { p, intrinsic, q }) {
       html("dd", { class: "quiet" }, about),
     );
   if (!controller) {
-    byId("vectors").replaceChildren(entry("p", "p", angle(p), "Intrinsic: it has no controller"));
+    byId("vectors").replaceChildren(entry("p", "p now", angle(p), "Intrinsic, with no controller"));
     return;
   }
   const [length, asks] = [Math.hypot(...q), isRequest(q, controller)];
@@ -75,5 +75,5 @@ export function showTurn(model, { trail }, index, degrees) {
 
 export function showRewards({ rewards }) {
   const given = rewards ? ` ${counted(rewards, "reward")} so far.` : "";
-  byId("rewards").textContent = `A positive reward turns neurons with a > 0 towards p, and those with a < 0 away.${given}`;
+  byId("rewards").textContent = `A positive reward turns the directions of positive neurons towards p, and those of negative ones away.${given}`;
 }

@@ -25,7 +25,7 @@ export class Player {
     }
     byId("sample").onchange = () => {
       this.pause();
-      if (byId("sample").reportValidity()) act(() => this.#load(byId("sample").valueAsNumber));
+      if (byId("sample").reportValidity()) act(() => this.#choose(byId("sample").valueAsNumber));
     };
     byId("play").onclick = () => (this.#playing ? this.pause() : this.#play());
     byId("next").onclick = () => {
@@ -66,6 +66,12 @@ export class Player {
     byId("sample").value = index;
     this.#fields.x = this.#sample.x[0];
     this.rewind();
+  }
+
+  /** The last sample's answer must not stay beside this one's label. */
+  async #choose(index) {
+    await this.#load(index);
+    await (this.#model.sequential ? request("reset", {}) : this.#advance());
   }
 
   async #advance() {
