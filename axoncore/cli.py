@@ -118,8 +118,10 @@ def train(
     columns: dict[str, Any],
     **named: Any,
 ) -> None:
-    """Train and compile NET: polarized, rnn, gru, lstm, mlp, n2s, s2s or a .toml file."""
-    from .model.settings import make_settings
+    """Train and compile NET: a preset, a .toml file, or a model to go on from.
+
+    The presets are polarized, controlled, rnn, gru, lstm, mlp, n2s and s2s.
+    """
     from .training import train_with
 
     settings = {name: value for name, value in named.items() if value is not None}
@@ -129,7 +131,7 @@ def train(
             raise SettingsError(f"--set takes KEY=VALUE, not '{change}'.")
     _check_output(output, "the data", data, test)
     with console.progress() as progress:
-        model = train_with(make_settings(net, settings), data, test, progress, **columns)
+        model = train_with(net, settings, data, test, progress, **columns)
     _save(model, output, as_json)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,7 +26,7 @@ from .model.formats import Floats
 from .model.model import Model
 from .model.progress import silent
 from .model.schema import Feature, Schema
-from .model.settings import Settings, make_settings
+from .model.settings import Net, Settings, make_settings
 from .prediction import Prediction, predict
 from .reports import warn_of_saturation
 from .targets import check_target
@@ -41,7 +40,7 @@ class _Estimator(BaseEstimator):
 
     def __init__(
         self,
-        net: str | Path = "auto",
+        net: Net = "auto",
         *,
         hidden: int | Sequence[int] | None = None,
         activation: str | None = None,
@@ -121,8 +120,8 @@ class _Estimator(BaseEstimator):
 
     def _train(self, data: Dataset) -> Model:
         check_target(self.on, self.board, self.streams)
-        net, changes = str(self.net), self._changes()
-        if net.lower() == "auto":
+        net, changes = self.net, self._changes()
+        if str(net).lower() == "auto":
             net = "polarized" if data.sequential else "mlp"
         if (task := make_settings(net, changes).task) not in ("auto", self._TASK):
             raise SettingsError(f"A {type(self).__name__} cannot have task={task}; leave it out.")
@@ -152,7 +151,7 @@ class _Estimator(BaseEstimator):
 class Classifier(ClassifierMixin, _Estimator):
     """Learns classes from a table or from sequences, and predicts them on the target `on`.
 
-    `net` is a preset or a TOML file; "auto" is `mlp` for a table and `polarized` for sequences.
+    `net` is a preset or a declaration; "auto" is `mlp` for a table and `polarized` for sequences.
     `hidden` to `weight_bits` are settings of docs/training.md, and `settings` holds any others.
     `strength` is alpha, and `random_state` the seed. Whatever is None stays as `net` has it.
 

@@ -67,10 +67,11 @@ def inspect(
         raise SettingsError(f"--{next(iter(columns))} describes data; give DATA, or leave it out.")
 
     kinds, largest = [], []
-    for layer in network.layers:
+    for index, layer in enumerate(network.layers):
         recurrent = layer.recurrent_weights is not None
         kind = "polarized " * layer.polarized + "recurrent " * recurrent + layer.activation
-        kinds.append(str(layer.reflectron or layer.gated or kind))
+        kind = "steered " * bool(layer.steering) + str(layer.reflectron or layer.gated or kind)
+        kinds.append(kind + ", controller" * (index in network.controllers))
         weights = np.hstack([layer.weights, *[layer.recurrent_weights] * recurrent])
         largest.append(np.abs(weights).max())
     kinds.append(f"linear, {network.readout} state" if model.sequential else "linear")
@@ -79,11 +80,12 @@ def inspect(
     operations = [compiled.graph.operations[end] for end in (*compiled.layer_ends, -1)]
     bits = [f.VALUE_BITS] * len(network.layers) + [f.SUM_BITS]
     peaks = [*model.calibration.layer_peaks, None]
+    matrices = [*(layer.weights for layer in network.layers), network.readout_weights]
     layers = [
         LayerReport(
             name=layer_name(network, index).removeprefix("the "),
             kind=kinds[index],
-            inputs=network.widths[index],
+            inputs=matrices[index].shape[1],
             neurons=op.neurons,
             weight_bits=model.calibration.weight_bits[index],
             largest_weight=float(largest[index]),

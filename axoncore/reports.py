@@ -30,7 +30,7 @@ def _shape(model: "Model") -> str:
     bits = ", ".join(map(str, model.calibration.weight_bits))
     readout = f" readout of the {model.network.readout} state," * model.sequential
     return (
-        f"{'-'.join(map(str, model.network.widths))},{readout} "
+        f"{model.network.shape},{readout} "
         f"{model.network.parameters:,} parameters; weight bits by layer: {bits}"
     )
 

@@ -1,19 +1,21 @@
-"""Train a preset on data, compile it and score it."""
+"""Train a network on data, compile it and score it."""
 
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from .data import Dataset, training_splits
+from .data import Dataset, Expected, training_splits
 from .data.options import NAMES
 from .data.table import listed
 from .model.compiler import polarization_constants
-from .model.errors import DataError
+from .model.errors import CompileError, DataError
 from .model.model import Model, Scaling
+from .model.model_file import is_model_file, load
 from .model.progress import Progress, log, silent
-from .model.settings import Settings, make_settings
+from .model.settings import PRESETS, Net, Settings, make_settings, settings_to_continue
 from .prediction import predict
 from .scores import Scores, score
 
@@ -25,9 +27,11 @@ _CATEGORY_DEVIATION = 0.5
 
 
 def train(
-    net: str, data: Any, *, test: Any = None, progress: Progress = silent, **settings: Any
+    net: Net | Model, data: Any, *, test: Any = None, progress: Progress = silent, **settings: Any
 ) -> Model:
-    """Train the preset `net` and compile it. `settings` are those of docs/training.md.
+    """Train `net` and compile it. `settings` are those of docs/training.md.
+
+    `net` is a preset, a network file or a dictionary like one, or a model to go on from.
 
     `data` and `test` are whatever `load_data` takes. The scores in `Model.training` come from
     `test`, else from a built-in data set's test split, else from a held-out fifth of `data`.
@@ -36,34 +40,60 @@ def train(
     if "y" in settings:
         raise DataError("Labels go with the data: give load_data(x, y) in place of x.")
     columns = {name: settings.pop(name) for name in NAMES if name in settings}
-    return train_with(make_settings(net, settings), data, test, progress, **columns)
+    return train_with(net, settings, data, test, progress, **columns)
 
 
 def train_with(
-    settings: Settings, data: Any, test: Any, progress: Progress, **columns: Any
+    net: Net | Model,
+    changes: dict[str, Any],
+    data: Any,
+    test: Any,
+    progress: Progress,
+    **columns: Any,
 ) -> Model:
-    splits = training_splits(data, test, settings.task, settings.seed, progress, **columns)
-    return train_on(settings, *splits, progress)
+    if isinstance(net, str | Path) and str(net).lower() not in PRESETS and is_model_file(Path(net)):
+        net = load(net)
+    start = like = None
+    if isinstance(net, Model):
+        start, settings = net, settings_to_continue(net.network, {"task": net.task} | changes)
+        like = Expected(net.scaling.mean, net.sequential, net.task, net.schema)
+    else:
+        settings = make_settings(net, changes)
+    splits = training_splits(data, test, settings.task, settings.seed, progress, like, **columns)
+    return train_on(settings, *splits, progress, start)
 
 
 def train_on(
-    settings: Settings, training: Dataset, held_out: Dataset | None, progress: Progress
+    settings: Settings,
+    training: Dataset,
+    held_out: Dataset | None,
+    progress: Progress,
+    start: Model | None = None,
 ) -> Model:
-    if settings.polarized:
-        polarization_constants(settings.eta, settings.mu)  # refuse now, not after training
+    _check_formats(settings)
     labels, targets, target = targets_of(training, say_why=settings.task == "auto")
     settings = settings_for(settings, training)
-    scaling = scaling_of(training)
+    scaling = start.scaling if start else scaling_of(training)
     if (settings.recurrent or settings.polarized) and training.inputs.longest == 1:
         log.warning(
             "Each sample is a single step, so the network's memory does nothing. If the columns "
             "are time, give x[..., None]; if they are features, train an mlp."
         )
 
-    from .model.training import fit
+    from .model.training import fit, with_new_readout
 
+    first = start.network if start else None
+    if start and start.target and target:
+        if "readout" in settings.frozen:
+            targets, target = start.target.apply(np.asarray(training.y)[:, None]), start.target
+    elif start:
+        places = {str(label): index for index, label in enumerate(start.labels)}
+        if start.task == training.task and places.keys() >= set(map(str, labels)):
+            labels, targets = start.labels, np.array([places[str(x)] for x in labels])[targets]
+        else:
+            first = with_new_readout(settings, start.network, len(labels))
     model = Model.compile(
-        fit(settings, scaling(training.inputs), targets, len(labels), progress),
+        fit(settings, scaling(training.inputs), targets, len(labels), progress, first),
         scaling,
         training.inputs,
         weight_bits=None if settings.weight_bits == "auto" else settings.weight_bits,
@@ -82,6 +112,18 @@ def train_on(
         **asdict(_held_out_scores(model, held_out, progress) if held_out else Scores()),
     }
     return replace(model, training=record)
+
+
+def _check_formats(settings: Settings) -> None:
+    """Refuse now what the compiler would refuse after training."""
+    for part in settings.blueprint.parts:
+        try:
+            if part.polarized:
+                polarization_constants(part.eta or settings.eta, part.mu or 0)
+        except CompileError as error:
+            raise CompileError(
+                f"In modules.{part.name}: " * bool(part.name) + str(error)
+            ) from error
 
 
 def settings_for(settings: Settings, data: Dataset) -> Settings:

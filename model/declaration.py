@@ -177,7 +177,7 @@ class _Declaration:
         return Blueprint(tuple(parts), self._into(READOUT, layers))
 
     def _into(self, target: str, layers: Mapping[str, int]) -> tuple[Connection, ...]:
-        controls = {path: Control(layers[name], *how) for path, (name, *how) in self.scaled.items()}
+        controls = {x: Control(layers[by], rule, k) for x, (by, rule, k) in self.scaled.items()}
         return tuple(
             Connection(layers[path.origin.name] + 1, path.origin.elements, controls.get(path))
             for path in self.pathways

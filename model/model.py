@@ -61,8 +61,7 @@ class Model:
         object.__setattr__(self, "compiled", lower(self.network, self.calibration))
 
     def __repr__(self) -> str:
-        shape = "-".join(map(str, self.network.widths))
-        return f"<Model {shape}, {self.network.parameters} parameters>"
+        return f"<Model {self.network.shape}, {self.network.parameters} parameters>"
 
     @property
     def task(self) -> str:

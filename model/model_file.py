@@ -125,6 +125,14 @@ def save(model: Model, path: Path) -> None:
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
 
+def is_model_file(path: Path) -> bool:
+    """By its name, or else by how a safetensors file begins: a length of 64 bits, then JSON."""
+    if path.suffix.lower() == ".axon" or not path.is_file():
+        return path.suffix.lower() == ".axon"
+    with path.open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"
+
+
 def load(path: str | Path) -> Model:
     """Read a model file, and compile the float model in it."""
     path = Path(path)

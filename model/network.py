@@ -112,6 +112,15 @@ class Network:
         return [self.inputs, *(layer.neurons for layer in self.layers), len(self.readout_bias)]
 
     @property
+    def shape(self) -> str:
+        """Such as 4-8-3, or 3-(cells 48, steering 2)-2 if the layers are no plain chain."""
+        first, *hidden, last = self.widths
+        if any(layer.connections for layer in self.layers):
+            named = (f"{x.name} {n}".strip() for x, n in zip(self.layers, hidden, strict=True))
+            return f"{first}-({', '.join(named)})-{last}"
+        return "-".join(map(str, self.widths))
+
+    @property
     def parameters(self) -> int:
         """The trained numbers. A direction counts as one, its angle."""
         count = self.readout_weights.size + self.readout_bias.size

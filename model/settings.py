@@ -282,7 +282,7 @@ def _values_of(net: Net) -> dict[str, Any]:
     if isinstance(net, Mapping):
         place, table = "the declaration", entries(net, "")
     elif str(net).lower() in PRESETS or not (
-        (path := Path(net)).suffix.lower() == ".toml" or path.is_file()
+        (path := Path(str(net))).suffix.lower() == ".toml" or path.is_file()
     ):
         return _preset(str(net))
     else:

@@ -96,12 +96,16 @@ def _first(
         raise SettingsError(
             f"The first network takes {start.inputs} inputs, and the data has {inputs.features}."
         )
-    if len(start.readout_bias) == outputs:
-        return start
+    return (
+        start if len(start.readout_bias) == outputs else with_new_readout(settings, start, outputs)
+    )
+
+
+def with_new_readout(settings: Settings, start: Network, outputs: int) -> Network:
+    """For outputs that mean something else than before."""
     if "readout" in settings.frozen:
         raise SettingsError(
-            f"The frozen readout has {len(start.readout_bias)} outputs, and the data needs "
-            f"{outputs}; take readout out of frozen."
+            "The data needs other outputs than the frozen readout has; take readout out of frozen."
         )
     weights = np.zeros((outputs, start.readout_weights.shape[1]))
     return replace(start, readout_weights=weights, readout_bias=np.zeros(outputs))

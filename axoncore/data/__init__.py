@@ -12,7 +12,7 @@ import numpy as np
 from axoncore.model.errors import DataError, SettingsError
 from axoncore.model.formats import Floats
 from axoncore.model.progress import Progress, log, silent
-from axoncore.model.schema import Schema
+from axoncore.model.schema import Feature, Schema
 
 from .builtin import BUILT_IN
 from .dataset import Dataset, check_arrangement, check_shape, from_arrays
@@ -75,17 +75,34 @@ def load_splits(
 
 
 def training_splits(
-    source: Any, test: Any, task: str, seed: int, progress: Progress = silent, **columns: Any
+    source: Any,
+    test: Any,
+    task: str,
+    seed: int,
+    progress: Progress = silent,
+    like: Expected | None = None,
+    **columns: Any,
 ) -> tuple[Dataset, Dataset]:
-    """The data to train on, and that to score on. Their labels are floats for regression."""
+    """The data to train on, and that to score on. Their labels are floats for regression.
+
+    Both are read `like` the data of a model, if training starts from one.
+    """
     data, options = _open(source, Options.of(columns), None, progress)
     if isinstance(data, Table):
+        fixed: tuple[Feature, ...] = ()
+        if like:
+            schema = _schema_like(like, data, options, options.ignore)
+            data, fixed = data.matched(schema), schema.features
+            options = _with_roles(options, schema)
         require_label(data, options)
         training, held_out = fit_table(
-            data, options, task, seed if test is None else None, progress
+            data, options, task, seed if test is None else None, progress, fixed
         )
     else:
         training, held_out = data
+        if like:
+            _check_like(like, training, "The data")
+            training = replace(training, schema=like.schema)
         if training.y is None:
             raise DataError("The data has no labels to train on; add them as y.")
         training = replace(training, y=for_task(training.y, task))
@@ -122,21 +139,47 @@ def load_like(
     ignore = options.ignore  # without what a loaded table brings
     data, options = _open(source, options, learnt, progress)
     if isinstance(data, Table):
-        schema = options.over(learnt)
-        check_arrangement(data.name, schema, expected.sequential)
-        if not is_by_name(data, learnt):
-            schema = by_position(data, schema, expected.means, list(options.ignore))
-        else:
-            check_ignored(ignore, schema, data.columns)
+        schema = _schema_like(expected, data, options, ignore)
         if options.label:
             data.matched(schema).require(options.label)
         return match_table(data, schema, expected.task if labelled else None)
 
     dataset = _joined(*data)
-    check_shape(dataset, len(expected.means), expected.sequential, name)
-    if learnt.label and dataset.schema and dataset.schema.inputs != learnt.inputs:
-        raise DataError(f"{name} has other columns than the model; give the table itself.")
+    _check_like(expected, dataset, name)
     return dataset
+
+
+def _schema_like(
+    expected: Expected, table: Table, options: Options, ignore: Sequence[str]
+) -> Schema:
+    learnt = expected.schema or Schema()
+    schema = options.over(learnt)
+    check_arrangement(table.name, schema, expected.sequential)
+    if not is_by_name(table, learnt):
+        return by_position(table, schema, expected.means, list(options.ignore))
+    check_ignored(ignore, schema, table.columns)
+    return schema
+
+
+def _check_like(expected: Expected, data: Dataset, name: str) -> None:
+    check_shape(data, len(expected.means), expected.sequential, name)
+    learnt = expected.schema or Schema()
+    if learnt.label and data.schema and data.schema.inputs != learnt.inputs:
+        raise DataError(f"{name} has other columns than the model; give the table itself.")
+
+
+def _with_roles(options: Options, schema: Schema) -> Options:
+    """The options under which a table's columns do what they did for a model."""
+    roles = {name: getattr(schema, name) for name in ("label", "sequence", "time", "window")}
+    if not schema.sequential:
+        roles["time"] = options.time  # the model does without it
+    return replace(
+        options,
+        **roles,
+        stride=schema.stride if schema.window else None,
+        number=[each.name for each in schema.features if not each.categories],
+        category=[each.name for each in schema.features if each.categories],
+    )
 
 
 def load_in_order(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from axoncore.model.errors import DataError, SettingsError
 from axoncore.model.formats import Floats, Ints
 from axoncore.model.progress import Progress, log
-from axoncore.model.schema import Schema
+from axoncore.model.schema import Feature, Schema
 
 from .cells import Mask
 from .dataset import Dataset
@@ -27,9 +27,17 @@ _NO_MEASURES = ("id", "counter", "time")
 
 
 def fit_table(
-    table: Table, options: Options, task: str, seed: int | None, progress: Progress
+    table: Table,
+    options: Options,
+    task: str,
+    seed: int | None,
+    progress: Progress,
+    fixed: tuple[Feature, ...] = (),
 ) -> tuple[Dataset, Dataset | None]:
-    """The training part, and with a `seed` a held-out part. Rows without a label are left out."""
+    """The training part, and with a `seed` a held-out part. Rows without a label are left out.
+
+    `fixed` are the features of a model that is to learn on, in place of new ones.
+    """
     schema, asked = find_roles(table, options)
     samples, schema = arrange(table, schema)
     y, in_order = None, False
@@ -85,19 +93,22 @@ def fit_table(
 
     rows = samples.order[samples.take(kept).covered()]
     fitted = {name: fit_feature(name, column, rows) for name, column in columns.items()}
+    if fixed:
+        fitted = dict.fromkeys(columns, (None, "not read by the model"))
+        fitted |= {table.require(each.name): (each, "as the model reads it") for each in fixed}
     uses = {name: roles.get(name) or fitted[name][1] for name in table.columns}
     for name, use in uses.items():
         guessed = name in columns and name not in asked and columns[name].kind in _NO_MEASURES
         lost = guessed and not table.is_text(name) and table.parse(name).likely
         (log.warning if lost else log.info)("Column '%s': %s", name, use)
-    features = tuple(feature for feature, _ in fitted.values() if feature)
+    features = fixed or tuple(feature for feature, _ in fitted.values() if feature)
     if not features:
         raise DataError(
             f"{table.name} has no column to learn from; name one with --number or --category."
         )
     if y is not None and y.dtype.kind != "f":
-        for feature in features:
-            _warn_of_copy(feature.name, columns[feature.name].values[samples.last_rows], classes)
+        for name in (name for name, (feature, _) in fitted.items() if feature):
+            _warn_of_copy(name, columns[name].values[samples.last_rows], classes)
     schema = msgspec.structs.replace(
         schema,
         features=features,
