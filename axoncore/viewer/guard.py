@@ -1,7 +1,9 @@
 """Turns away what another site's page can send, and requests that are too large."""
 
+import asyncio
 import json
 import re
+from contextlib import suppress
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
@@ -38,22 +40,29 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        body, answer = bytearray(), _check_headers(scope)
-        while not answer:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return
-            body += message.get("body", b"")
-            if len(body) > MOST_BYTES:
-                answer = refusal(413, f"The request is over {MOST_BYTES:,} bytes; send less.")
-            elif not message.get("more_body"):
-                break
-        unread = [{"type": "http.request", "body": bytes(body)}]
+        body = _check_headers(scope) or await _read_body(receive)
+        if isinstance(body, Response):
+            await body(scope, receive, send_with_headers)
+            return
+        unread = [{"type": "http.request", "body": body}]
 
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
 
-        await (answer or self._app)(scope, receive_again, send_with_headers)
+        await self._app(scope, receive_again, send_with_headers)
+
+
+async def _read_body(receive: Receive) -> bytes | Response:
+    body = bytearray()
+    # The server cancels what is still arriving when it ends.
+    with suppress(asyncio.CancelledError):
+        while (message := await receive())["type"] == "http.request":
+            body += message.get("body", b"")
+            if len(body) > MOST_BYTES:
+                return refusal(413, f"The request is over {MOST_BYTES:,} bytes; send less.")
+            if not message.get("more_body"):
+                return bytes(body)
+    return refusal(400, "The request was cut short.")
 
 
 def _check_headers(scope: Scope) -> Response | None:
