@@ -33,12 +33,15 @@ def describe(model: Model, on: str, data: Dataset | None) -> messages.Descriptio
         readout=network.readout,
         features=[messages.Feature(name=name, categories=list(each)) for name, each in columns],
         means=model.scaling.mean.tolist(),
-        layers=[_layer(index, layer) for index, layer in enumerate(network.layers)],
+        layers=[_layer(network, index) for index in range(len(network.layers))],
         samples=len(data) if data else 0,
     )
 
 
-def _layer(index: int, layer: Layer) -> messages.LayerDescription:
+def _layer(network: Network, index: int) -> messages.LayerDescription:
+    layer = network.layers[index]
+    controls = [c.control for each in network.connections for c in each if c.control]
+    rules = {control.rule for control in controls if control.layer == index}
     kind = "dense" if layer.recurrent_weights is None else "recurrent"
     if units := layer.reflectron or layer.gated:
         kind = type(units).__name__
@@ -48,6 +51,7 @@ def _layer(index: int, layer: Layer) -> messages.LayerDescription:
         neurons=layer.neurons,
         polarized=layer.polarized,
         controller=layer.steering and messages.Controller(**layer.steering._asdict()),
+        port=("gate" if "gate" in rules else "select") if rules else None,
     )
 
 

@@ -1,6 +1,6 @@
 """What the API takes and gives. The OpenAPI description is made from these."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
@@ -151,6 +151,9 @@ class LayerDescription(_Message):
     neurons: int
     polarized: bool
     controller: Controller | None
+    """What steers its p."""
+    port: Literal["gate", "select"] | None
+    """If it is the last layer of such a controller."""
 
 
 class Feature(_Message):

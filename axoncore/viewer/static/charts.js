@@ -50,7 +50,7 @@ export function outputHistory(labels, moments) {
 
 export function activationBars(title, about, values) {
   const reach = largest(values, 1);
-  const pitch = 100 / Math.max(values.length, 24);
+  const pitch = 100 / Math.max(values.length, 8);
   const bars = values.map((a, index) => {
     const height = 48 * Math.abs(a / reach);
     const place = { x: `${index * pitch}%`, width: `${0.8 * pitch}%`, y: `${a < 0 ? 50 : 50 - height}%` };
@@ -62,7 +62,7 @@ export function activationBars(title, about, values) {
   const scale = `${about}, within ±${amount(Number(reach.toPrecision(3)))}`;
   return html(
     "figure",
-    {},
+    { class: values.length > 16 ? "long" : "" },
     html("figcaption", {}, html("b", {}, title), " ", html("span", { class: "quiet" }, scale)),
     svg("svg", { role: "img", "aria-label": `Activations of ${title}` }, axis, ...bars),
   );

@@ -33,6 +33,7 @@ export function showActivations(model, { state }) {
     const steered = model.layers.filter((each) => each.controller?.layer === index);
     let kind = layer.polarized ? "polarized" : layer.kind;
     if (steered.length) kind = `q for ${steered.map((each) => each.name).join(" and ")}`;
+    if (layer.port) kind = `a ${layer.port}'s outputs`;
     const bars = activationBars(layer.name, `${counted(layer.neurons, "neuron")}, ${kind}`, a);
     return cell ? [bars, activationBars(layer.name, "its cells", cell)] : [bars];
   });
@@ -55,7 +56,7 @@ export function showVectors({ controller }, { p, intrinsic, q }) {
   }
   const [length, asks] = [Math.hypot(...q), isRequest(q, controller)];
   byId("vectors").replaceChildren(
-    entry("intrinsic", "Intrinsic p", angle(intrinsic), "From the layer's own activity"),
+    entry("intrinsic", "Intrinsic p", angle(intrinsic), "From its own activity"),
     entry("q", "Controller's q", length ? angle(q) : "–", `Length ${signed(length, 2)}${asks ? "" : ": no request"}`),
     entry("p", "Blended p", angle(p), asks ? `k = ${amount(controller.k)}` : "The same as the intrinsic p"),
   );

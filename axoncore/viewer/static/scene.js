@@ -72,12 +72,12 @@ export class Scene {
     const hand = (knob * Math.PI) / 180;
     this.#drawing.replaceChildren(
       ...this.#timeAxis(trail, spacing),
-      this.#ring(0, 1, "disc"),
+      ...this.#path(trail, spacing, controller),
+      this.#ring(0, 1, "disc"), // which veils the part of the path that lies behind it
       ...(controller ? [this.#ring(0, Math.min(controller.dead_zone, 1), "dead-zone")] : []),
       ...neurons.map(({ angle }) => this.#line([[0, 0, 0], around(angle)], "spoke")),
       ...[0, 90, 180, -90].map((d) => this.#text(around((d * Math.PI) / 180, 0, 1.32), `${signed(d, 0)}°`)),
       ...pillars.slice(0, behind),
-      ...this.#path(trail, spacing, controller),
       this.#line([[0, 0, 0], around(hand, 0, KNOB)], "hand"),
       ...pillars.slice(behind),
       ...arrows,
