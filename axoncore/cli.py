@@ -118,8 +118,10 @@ def train(
     columns: dict[str, Any],
     **named: Any,
 ) -> None:
-    """Train and compile NET: polarized, rnn, gru, lstm, mlp, n2s, s2s or a .toml file."""
-    from .model.settings import make_settings
+    """Train and compile NET: a preset, a .toml file, or a model to go on from.
+
+    The presets are polarized, controlled, rnn, gru, lstm, mlp, n2s and s2s.
+    """
     from .training import train_with
 
     settings = {name: value for name, value in named.items() if value is not None}
@@ -129,7 +131,7 @@ def train(
             raise SettingsError(f"--set takes KEY=VALUE, not '{change}'.")
     _check_output(output, "the data", data, test)
     with console.progress() as progress:
-        model = train_with(make_settings(net, settings), data, test, progress, **columns)
+        model = train_with(net, settings, data, test, progress, **columns)
     _save(model, output, as_json)
 
 
@@ -307,14 +309,16 @@ def bench(
 
 @main.command()
 @click.argument("name")
-@click.option("--quick", is_flag=True, help="One data set, few seeds and few epochs.")
+@click.option("--quick", is_flag=True, help="Less data, few seeds and few epochs.")
 @click.option("--seeds", type=int, help="For each network.  [default: 10, or 3 if quick]")
 @click.option("--data", metavar="DATA", help="In place of the study's own data sets.")
+@click.option("--workers", type=int, help="Local processes.  [default: one for each core, up to 8]")
+@click.option("--cluster", metavar="ADDRESS", help="Of a Dask scheduler, to run there instead.")
 @click.option("-o", "--output", type=_PATH, required=True, help="Folder for its files.")
 @_columns
 @_json
 def study(name: str, output: Path, as_json: bool, columns: dict[str, Any], **options: Any) -> None:
-    """Run the experiment NAME, reflectron, and write its report. Run it again to resume."""
+    """Run the study NAME, polarization or reflectron, and write its report. It resumes."""
     with console.progress() as progress:
         result = axoncore.study(name, output, progress=progress, **options, **columns)
     if not as_json:
@@ -390,6 +394,26 @@ def emulate(board: str, baud: int | None) -> None:
         print(emulator.port, flush=True)
         log.info("Give that path to --on in another terminal. Ctrl-C ends the simulation.")
         emulator.wait()
+
+
+@main.command()
+@click.argument("model_file", metavar="MODEL", type=_PATH)
+@click.argument("data", required=False)
+@click.option("--on", default="golden", metavar="TARGET", help=f"float, golden, {_ENGINES}.")
+@click.option("--port", default=8000, help="The TCP port, on 127.0.0.1; 0 takes any that is free.")
+@_board
+@_columns
+def serve(model_file: Path, data: str | None, columns: dict[str, Any], **options: Any) -> None:
+    """Serve a live viewer and a REST API, and print their address.
+
+    The page can play the sequences or rows of DATA.
+    """
+    model = axoncore.load(model_file)
+    with suppress(KeyboardInterrupt), axoncore.Viewer(model, data, **options, **columns) as viewer:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(viewer.url, flush=True)
+        log.info("Open that address in a browser. Ctrl-C ends the viewer.")
+        viewer.wait()
 
 
 @main.command()
