@@ -117,11 +117,15 @@ def turn(direction: Ints, heading: Ints, a: Ints, pull: int) -> Ints:
     spare, negative = f.HEADING_BITS - f.FINE_BITS, a >> 63
     middle = (2 * direction + 1) << spare - 1
     between = middle + (~heading >> spare << spare) + (negative << f.HEADING_BITS - 1)
-    z, sign = _fold(between)
     magnitude = (a ^ negative) % 2**f.TANH_FRACTION << f.MU_BITS - f.TANH_FRACTION
-    _, y, z = _rotate(decay(magnitude, pull) * sign, z)
-    _, z = _measure(np.full_like(y, f.TURN_ONE), y, z)
-    return (middle + z >> spare) % 2**f.FINE_BITS
+    return (middle + swing(between, decay(magnitude, pull)) >> spare) % 2**f.FINE_BITS
+
+
+def swing(angle: Int, reach: Int) -> Int:
+    """atan(CORDIC_GAIN * reach * sin(angle) / TURN_ONE), as a heading."""
+    z, sign = _fold(angle)
+    _, y, z = _rotate(reach * sign, z)
+    return _measure(0 * y + f.TURN_ONE, y, z)[1]
 
 
 def _fold(heading: Int) -> tuple[Int, Int]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from . import formats as f
-from .builder import TANH_STEP, Z_STEP, Builder, Bundle, Readable, Real, Sum, Vector
+from .builder import TANH_STEP, Z_STEP, Builder, Bundle, Readable, Sum, Vector
 from .formats import Floats
 from .gating import GATED, gate
 from .network import Steering
@@ -16,7 +16,7 @@ from .wiring import Connection, Control
 # log(1 + exp(-u)) for u >= 0, within 1e-4: the sum of height * (1 - tanh(slope * u + start)).
 _HEIGHTS, _SLOPES, _STARTS = np.array([[0.3908, 0.7], [0.7945, 0.4971], [0.849, 0.1847]])
 _STEEPEST = 60  # a weight that a row's smallest shift holds exactly, in steps for each step
-_COPIES = 3  # of a flag, which at that weight take a gate from shut to open
+_DECIDED = 16  # a logit whose sigmoid is exactly 1
 
 
 class Gatherer:
@@ -64,33 +64,20 @@ def _gate_logits(steps: Steps, o: Vector) -> Sum:
     return o.scaled()
 
 
-def _relu(steps: Steps, total: Sum, step: Real) -> Vector:
-    source = steps.builder.hidden(total, step, "relu")
-    return Vector(source, len(total.bias), step, total.limit)
-
-
 def _hard_logits(steps: Steps, o: Vector) -> Sum:
-    """Far above zero for the output that no other beats, and far below it for the rest."""
-    own, other = np.nonzero(1 - np.eye(o.width))
-    if not len(own):
-        return o.scaled(0) + 16.0
-    # In whole steps, so that a lead of one counts, and a tie goes to the earlier output.
-    ahead = np.eye(o.width)[other] - np.eye(o.width)[own]
-    leads = _relu(steps, replace(o, step=1.0).times(ahead) + (other < own).astype(np.float64), 1.0)
-    beaten = leads.times(np.tile(1.0 * (own == np.arange(o.width)[:, None]), (_COPIES, 1)))
-    unbeaten = _relu(steps, (beaten * -1 + 1.0) * _STEEPEST, 1.0)
-    weight = 2 * _STEEPEST * Z_STEP
-    return (
-        unbeaten.times(np.tile(np.eye(o.width), _COPIES) * weight)
-        + -weight * _STEEPEST * _COPIES / 2
-    )
+    """Far above zero for the output that beats all others, and far below it for the rest."""
+    first, second = np.triu_indices(o.width, 1)
+    pairs = np.eye(o.width)[first] - np.eye(o.width)[second]
+    # In whole steps, so that a lead of one counts and a tie goes to the first. It takes two
+    # operations to make +-1 of so little.
+    leads = steps.tanh((replace(o, step=Z_STEP).times(pairs) + Z_STEP / 2) * _STEEPEST)
+    signs = steps.tanh(replace(leads, step=Z_STEP).scaled(_STEEPEST))
+    return (signs.times(pairs.T) + (2.0 - o.width)) * _DECIDED
 
 
 def _soft_logits(steps: Steps, o: Vector) -> Sum:
     """With l = log(sigmoid(o)), the logit of a share is its l less log(sum(exp(l))) of others."""
     count = o.width
-    if count == 1:
-        return o.scaled(0) + 16.0
     lows = _softplus(steps, o.scaled(-1))
     logs = steps.value(lows, np.max(o.limit) + math.log(2))
 
@@ -107,7 +94,7 @@ def _soft_logits(steps: Steps, o: Vector) -> Sum:
 def _softplus(steps: Steps, x: Sum) -> Sum:
     """log(1 + exp(x)), which is relu(x) and a correction that follows from |x|."""
     width, step = len(x.bias), np.maximum(x.finest_step(x.limit), Z_STEP / 4)
-    positive = _relu(steps, x, step).scaled()
+    positive = Vector(steps.builder.hidden(x, step, "relu"), width, step, x.limit).scaled()
     size = positive * 2 + x * -1
     spread = np.kron(_SLOPES[:, None], np.eye(width))
     bends = steps.tanh(_mixed(spread, size) + _STARTS.repeat(width))

@@ -32,3 +32,30 @@ def test_normalize(check, rng):
 
     assert timing.outputs[0] - timing.inputs[3] == Normalize.latency
     assert timing.inputs[4] == 79
+
+
+def test_blends_and_turns_between_other_jobs(check, rng):
+    words, wanted = [], []
+    for kind in rng.choice(["blend", "blend", "turn", "update"], 60):
+        heading = int(rng.integers(TURN))
+        if kind == "blend":
+            sizes = np.repeat(
+                rng.choice([0, 3000, f.REQUEST_MAX], 3, p=[0.2, 0.4, 0.4]), 2
+            )
+            rest = rng.integers(-sizes, sizes, endpoint=True).tolist()
+            blended = arith.blend(heading, *rest)
+            wanted += [{"unchanged": 1, "short": 0, "heading": heading}] * 2
+            silent = np.hypot(*rest[:2]) * f.CORDIC_GAIN < 2**f.REQUEST_BITS
+            short = silent or not any(rest[2:])
+            wanted.append({"short": 1} if short else {"short": 0, "heading": blended})
+        elif kind == "turn":
+            rest = [int(rng.integers(-f.TURN_ONE, f.TURN_ONE) / f.CORDIC_GAIN)]
+            wanted.append({"unchanged": 0, "heading": arith.swing(heading, *rest) % TURN})
+        else:
+            _, *rest = job(heading, 1, 0.5j)
+            wanted.append({"unchanged": 0, "heading": arith.normalize(heading, *rest)})
+        words += [{"word": heading, "blend": kind == "blend", "turn": kind == "turn"}]
+        words += [
+            {"word": word, "blend": rng.integers(2), "turn": rng.integers(2)} for word in rest
+        ]
+    check(Normalize(), words, wanted)

@@ -2,9 +2,10 @@ import numpy as np
 
 from axoncore.model.gated import GRU, LSTM
 from axoncore.model.model import Model, Scaling
-from axoncore.model.network import Layer, Network
+from axoncore.model.network import Layer, Network, Steering
 from axoncore.model.reflectron import N2S, S2S
 from axoncore.model.sequences import Sequences
+from axoncore.model.wiring import Connection
 
 
 def random_layer(rng, inputs, neurons, *, recurrent=True, polarized=True, alpha=0.9, **changes):
@@ -71,3 +72,15 @@ def model_of(rng, *layers, classes=2, inputs=None, weight_bits=8, **readout):
         labels=tuple(range(classes)),
         sequential=True,
     )
+
+
+def plain_layer(rng, inputs, neurons, *connections, **changes):
+    kind = {"recurrent": False, "polarized": False, "connections": connections}
+    return random_layer(rng, inputs, neurons, **kind | changes)
+
+
+def steered_model(rng, neurons=12, *, k=0.75, dead_zone=0.2, **changes):
+    """A controller of 3 inputs, and the polarized layer that it steers."""
+    steering, reads = Steering(0, k, dead_zone), (Connection(0),)
+    cells = random_layer(rng, 3, neurons, steering=steering, connections=reads, **changes)
+    return model_of(rng, plain_layer(rng, 3, 2), cells, weight_bits=16)

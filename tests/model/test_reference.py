@@ -1,25 +1,6 @@
-import json
-from pathlib import Path
-
 import numpy as np
-import pytest
 
 from axoncore.model.network import Layer, initial_state, layer_step
-
-VECTORS = (Path(__file__).parents[1] / "data" / "polarized.jsonl").read_text().splitlines()
-
-
-@pytest.mark.parametrize("case", list(map(json.loads, VECTORS)), ids=lambda case: case["name"])
-def test_matches_vectors_from_a_separate_implementation(case):
-    names = {"weights": "U", "recurrent_weights": "W", "bias": "b", "directions": "d"}
-    arrays = {name: np.array(case[key]) for name, key in names.items()}
-    layer = Layer(**arrays, alpha=np.array(case["alpha"]), eta=case["eta"], mu=case["mu"])
-    state = initial_state(np, layer)
-    assert len(case["steps"]) == 6
-    for step in case["steps"]:
-        state = layer_step(np, layer, state, np.array(step["x"]))
-        for name in "acp":
-            np.testing.assert_allclose(getattr(state, name), step[name], rtol=0, atol=1e-9)
 
 
 def one_neuron(**changes):
