@@ -32,7 +32,7 @@ class Centroid(wiring.Component):
     Throughput: a neuron every 2 cycles; none while it divides.
     Format: a is Q0.12 and above -1, d an angle of 1,024 steps, eps 2**-14. The sums are exact and
     c is rounded once, to Q1.14. A silent layer gives zero.
-    Backpressure: `i.ready` is a register.
+    Backpressure: `i.ready` is a register, and `o.p.c` is zero unless `o.valid`.
     """
 
     i: Port
@@ -128,10 +128,12 @@ class Centroid(wiring.Component):
 
         with m.If(self.o.ready):
             m.d.sync += self.o.valid.eq(0)
-        with m.If(done & ~self.o.valid):
+        with m.If(~self.o.valid | self.o.ready):
             # The first bit shifted in is the inverted sign; the last is still in the remainder.
+            c = Cat(bits[:-1], ~bits[-1]).as_signed() + subtract
+            m.d.sync += self.o.p.c.eq(Mux(done & ~self.o.valid, c, 0))
+        with m.If(done & ~self.o.valid):
             m.d.sync += [
-                self.o.p.c.eq(Cat(bits[:-1], ~bits[-1]).as_signed() + subtract),
                 self.o.valid.eq(1),
                 remainder.eq(0),
                 done.eq(0),

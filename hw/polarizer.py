@@ -1,7 +1,5 @@
 """The state of the polarized layers, and its update after each step."""
 
-from functools import reduce
-from operator import or_
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, signed
@@ -152,7 +150,6 @@ class Polarizer(wiring.Component):
         m.d.comb += [
             self.start.ready.eq(idle),
             self.opened.eq(send_p),
-            self.request.ready.eq(adding & steering),
             self.direction.eq(result[_SPARE : f.HEADING_BITS]),
             decay.i.valid.eq(decaying),
             decay.i.p.v.eq(word),
@@ -169,25 +166,24 @@ class Polarizer(wiring.Component):
         with m.If(decay.i.ready):
             m.d.sync += [decaying.eq(0), read_word.eq(SlotWord.VY)]
 
-        # Every sum has one term of each list. A turn pushes d - p, then the pull times |a|.
+        # One adder serves all three jobs, and a term that is not due is zero. A turn pushes d - p
+        # and then the pull times |a|, and adds d to what comes back.
         negative = self.learned_a[-1]
         magnitude = invert_if(negative, self.learned_a[: f.TANH_FRACTION])
-        against_p = ~Cat(word[_SPARE : f.HEADING_BITS - 1], word[f.HEADING_BITS - 1] ^ negative)
-        middle = Cat(Const(1 << _SPARE - 1, _SPARE), direction)
-        with_d, with_p, with_v = Signal(), Signal(), Signal()
-        m.d.comb += with_d.eq(learning & ~axis)
+        with_p, requested = Signal(), Signal()
         m.d.sync += with_p.eq(send_reach & learning)
-        m.d.comb += with_v.eq(adding & (updating | (axis & learning)))
+        m.d.sync += requested.eq(adding & self.request.valid & ~requested)
+        against_p = ~Cat(word[_SPARE : f.HEADING_BITS - 1], word[f.HEADING_BITS - 1] ^ negative)
+        against_p = register(m, "against_p", Mux(send_reach & learning, against_p, 0))
+        middle = Cat(Const(1 << _SPARE - 1, _SPARE), direction)
+        outside = Mux(adding & steering, self.request.p.word, 0) | Mux(learning & ~axis, middle, 0)
+        outside = register(m, "outside", outside)
+        with_v = register(m, "with_v", updating | (learning & axis))
+        m.d.comb += self.request.ready.eq(requested)
         with m.If(adding | keeping | measuring):
-            first = _one_of(
-                (measuring, normalize.o.p.heading),
-                (updating & ~measuring, centroid.o.p.c),
-                (with_p, against_p.shift_left(_SPARE)),
-            )
-            second = _one_of(
-                (with_v, decay.o.p.v), (adding & steering, self.request.p.word), (with_d, middle)
-            )
-            m.d.sync += result.eq(first + second)
+            latest = Mux(measuring, normalize.o.p.heading, centroid.o.p.c)
+            decayed = Mux(adding & with_v, decay.o.p.v, 0)
+            m.d.sync += result.eq((latest | against_p.shift_left(_SPARE)) + (decayed | outside))
 
         with m.If(idle):
             m.d.sync += read_word.eq(SlotWord.SETTINGS)
@@ -199,23 +195,20 @@ class Polarizer(wiring.Component):
             by_a = magnitude.shift_left(f.MU_BITS - f.TANH_FRACTION)
             m.d.sync += [
                 advance,
-                read_word.eq(SlotWord.REACH),
+                read_word.eq(Mux(learning, SlotWord.HEADING, SlotWord.REACH)),
                 decay.i.p.mu.eq(Mux(learning, by_a, settings.mu)),
                 gain_neuron.eq(settings.first_neuron),
             ]
             with m.If(~continuing):
                 m.d.sync += centroid_neuron.eq(settings.first_neuron)
         with m.If(send_p):
-            following = Mux(learning, SlotWord.HEADING, SlotWord.VX)
+            following = Mux(learning, SlotWord.REACH, SlotWord.VX)
             m.d.sync += [advance, read_word.eq(following), gain.i.p.heading.eq(word)]
         with m.If(send_reach):
             m.d.sync += [advance, decaying.eq(updating)]
-            with m.If(learning):
-                m.d.sync += read_word.eq(SlotWord.REACH)
         with m.If(adding):
             m.d.sync += write_word.eq(SlotWord.VX | axis)
-            decayed = decay.o.valid & (centroid.o.valid | learning)
-            with m.If(decayed | with_p | (steering & self.request.valid)):
+            with m.If((decay.o.valid & (centroid.o.valid | learning)) | with_p | requested):
                 m.d.sync += [advance, store.eq(updating), decaying.eq(~axis & ~steering)]
         with m.If(pushing & normalize.i.ready):
             m.d.sync += advance
@@ -253,8 +246,3 @@ class Polarizer(wiring.Component):
         word = Cat(port.word for port in self.slots)[: f.VECTOR_BITS]
         m.d.comb += self.host_data.eq(Mux(host.address[0], word[16:], word[:16]))
         return word
-
-
-def _one_of(*terms: tuple[Any, Any]) -> Any:
-    """The term whose condition holds, or zero if none does."""
-    return reduce(or_, (Mux(condition, value, 0) for condition, value in terms))
