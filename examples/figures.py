@@ -1,4 +1,4 @@
-"""Measure tables of docs/performance.md. `make figures` runs this; it takes some minutes."""
+"""Measure tables of docs/performance.md and docs/networks.md. `make figures` runs this."""
 
 import logging
 import subprocess
@@ -7,6 +7,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -18,11 +19,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 import axoncore
+from axoncore.data.builtin import MEMORY_TASKS
 from axoncore.model.batches import Examples
 from axoncore.model.model import Scaling
 from axoncore.model.settings import make_settings
 from axoncore.model.training import fit_seeds
 from axoncore.studies.reflectron.article import EXPERIMENTS
+from axoncore.studies.statistics import paired
 
 SEEDS = 10
 
@@ -66,6 +69,51 @@ def accuracy() -> None:
     gain = 100 * (scores["polarized"] - scores["rnn"])
     error = gain.std(ddof=1) / SEEDS**0.5
     print(f"\npolarized - rnn, paired: {gain.mean():+.2f} points, standard error {error:.2f}")
+
+
+def example(name: str, data: str, **changes: object) -> list[axoncore.Model]:
+    path = Path(__file__).with_name(f"{name}.toml")
+    return [axoncore.train(path, data, seed=seed, **changes) for seed in range(SEEDS)]
+
+
+def retention() -> None:
+    def by_depth(model: axoncore.Model, on: str) -> np.ndarray:
+        right = []
+        with axoncore.Stream(model, on=on) as stream:
+            for steps, label in zip(test.x, test.y, strict=True):
+                stream.reset()
+                right.append(stream.feed(steps).labels[-100:] == label)
+        return np.mean(right, axis=0)
+
+    heading("Example", "Depths", "Mean", "Lowest", "alpha = 0", "Paired difference", "Mismatches")
+    for name, task, last in (("mode-reservoir", "mode", 11), ("context-area", "radar", 12)):
+        test = MEMORY_TASKS[task].draw(np.random.default_rng(2027), 100, 100)
+        models = example(name, task)
+        wrong = sum(axoncore.verify(model, test).mismatches for model in models)
+        ours, plain = (
+            np.array([by_depth(model, "golden") for model in arm])
+            for arm in (models, example(name, task, alpha=0))
+        )
+        for depths, chosen in ((f"1-{last}", slice(last)), ("100", slice(99, 100))):
+            a, b = ours[:, chosen].mean(axis=1), plain[:, chosen].mean(axis=1)
+            gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(*paired(100 * a, 100 * b, 1))
+            shares = (f"{share:.1%}" for share in (a.mean(), a.min(), b.mean()))
+            row(f"`{name}`", depths, *shares, gain, wrong)
+
+
+def controllers() -> None:
+    heading("Example", "Mean", "Lowest", "Controller frozen", "Controller blinded afterwards")
+    for name in ("gate", "select"):
+        models, untaught = (example(name, "distract", frozen=x) for x in ((), "controller"))
+        ours, frozen = ([m.training["accuracy"] for m in arm] for arm in (models, untaught))
+        blinded, test = [], axoncore.load_data("distract:test")
+        for model in models:
+            port, memory = model.network.layers
+            layers = replace(port, weights=0 * port.weights), memory
+            blind = replace(model, network=replace(model.network, layers=layers))
+            blinded.append(np.mean(axoncore.predict(blind, test).labels == test.y))
+        shares = np.mean(ours), min(ours), np.mean(frozen), np.mean(blinded)
+        row(f"`{name}`", *(f"{share:.1%}" for share in shares))
 
 
 def reflectron() -> None:
@@ -144,6 +192,6 @@ def host() -> None:
 
 if __name__ == "__main__":
     logging.getLogger("axoncore").setLevel(logging.ERROR)  # untrained models draw warnings
-    for table in (link, accuracy, reflectron, training, host):
+    for table in (link, accuracy, retention, controllers, reflectron, training, host):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             table()

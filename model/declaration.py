@@ -1,7 +1,7 @@
 """Check that a network's statements fit together, and put its layers in order."""
 
 import reprlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import combinations, pairwise
 from typing import Any, TypeVar
 
@@ -30,15 +30,16 @@ SECTIONS = ("modules", "connections", "controllers", "control")
 _Read = TypeVar("_Read")
 
 
-def declared(sections: Mapping[str, Any]) -> Blueprint:
-    """`sections` are some of SECTIONS, as TOML gives them."""
-    return _Declaration(sections).blueprint()
+def declared(sections: Mapping[str, Any], settings: Collection[str]) -> Blueprint:
+    """`sections` are some of SECTIONS, as TOML gives them. `settings` are keys that stand apart."""
+    return _Declaration(sections, settings).blueprint()
 
 
 class _Declaration:
-    def __init__(self, sections: Mapping[str, Any]) -> None:
-        self.modules = _named("modules", sections.get("modules", {}), read_module)
-        self.controllers = _named("controllers", sections.get("controllers", {}), read_controller)
+    def __init__(self, sections: Mapping[str, Any], settings: Collection[str]) -> None:
+        self._top_keys = {*settings, "connections"}
+        self.modules = self._named("modules", sections, read_module)
+        self.controllers = self._named("controllers", sections, read_controller)
         if not self.modules:
             raise SettingsError("There are no modules; declare one, such as [modules.cells].")
         self.observed: dict[str, list[Origin]] = {}
@@ -57,8 +58,30 @@ class _Declaration:
         statements = statements if isinstance(statements, list | tuple) else [statements]
         for number, table in enumerate(statements, 1):
             with located(f"control {number}"):
-                self._add(read_control(table))
+                self._add(self._read(table, read_control))
         self._check_use()
+
+    def _named(
+        self, section: str, sections: Mapping[str, Any], read: Callable[[Any], _Read]
+    ) -> dict[str, _Read]:
+        with located(section):
+            found = entries(sections.get(section, {}), f"[{section}.NAME]")
+            if len(found) > MAX_LAYERS:
+                raise SettingsError(f"There are {len(found):,}; keep to {MAX_LAYERS}.")
+        for name, table in found.items():
+            with located(f"{section}.{name[:40]}"):
+                check_name(name)
+                if not isinstance(table, Mapping):
+                    raise SettingsError(f"Its keys belong under a name, as in [{section}.NAME].")
+                found[name] = self._read(table, read)
+        return found
+
+    def _read(self, table: Any, read: Callable[[Any], _Read]) -> _Read:
+        """TOML puts a line that is added at the end of a file into its last table."""
+        for key in table if isinstance(table, Mapping) else ():
+            if plain_name(key) in self._top_keys:
+                raise SettingsError(f"{key} belongs to the whole network; move it to the top.")
+        return read(table)
 
     def _pathways(self, given: Any) -> list[Pathway]:
         if given is None:
@@ -144,13 +167,14 @@ class _Declaration:
 
     def _order(self) -> list[str]:
         """Each module comes after what it needs, and a loop starts at its first declared one."""
-        edges = [(origin.name, target) for origin, target in self.pathways]
+        edges = {(origin.name, target) for origin, target in self.pathways}
         for name in self.modules:
-            edges += [(x.name, name) for each in self._scaling(name) for x in self.observed[each]]
-        after = {name: _reached(name, edges) for name in self.modules}
+            edges |= {(x.name, name) for each in self._scaling(name) for x in self.observed[each]}
         order: list[str] = []
         waiting = list(self.modules)
         while waiting:
+            edges = {(a, b) for a, b in edges if a not in order}
+            after = {name: _reached(name, edges) for name in waiting}
             name = next(a for a in waiting if all(b in after[a] for b in waiting if a in after[b]))
             waiting.remove(name)
             order += [*self._scaling(name), name]
@@ -220,20 +244,6 @@ class _Declaration:
         )
 
 
-def _named(section: str, tables: Any, read: Callable[[Any], _Read]) -> dict[str, _Read]:
-    with located(section):
-        found = entries(tables, f"[{section}.NAME]")
-        if len(found) > MAX_LAYERS:
-            raise SettingsError(f"There are {len(found):,}; keep to {MAX_LAYERS}.")
-    for name, table in found.items():
-        with located(f"{section}.{name[:40]}"):
-            check_name(name)
-            if not isinstance(table, Mapping):
-                raise SettingsError(f"Its keys belong under a name, as in [{section}.NAME].")
-            found[name] = read(table)
-    return found
-
-
 def _check_apart(origins: Iterable[Origin]) -> None:
     for a, b in combinations(origins, 2):
         if a.name == b.name and not (
@@ -242,7 +252,7 @@ def _check_apart(origins: Iterable[Origin]) -> None:
             raise SettingsError(f"The same part of {a.name} is read twice; read each part once.")
 
 
-def _reached(start: str, edges: list[tuple[str, str]]) -> set[str]:
+def _reached(start: str, edges: Collection[tuple[str, str]]) -> set[str]:
     found = {start}
     while more := {b for a, b in edges if a in found} - found:
         found |= more

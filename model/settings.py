@@ -177,6 +177,7 @@ _OF_PRESETS = (
 _OF_NEW_NETWORKS = {*_OF_PRESETS, *_OF_PARTS, *_OWNERS, "readout", "radius", "initial_weights"}
 _OF_NEW_NETWORKS -= {"directions_by", "silence"}
 _KINDS = {name: kind for name, kind in kinds_of(Settings).items() if name != "declaration"}
+_OF_TRAINING = _KINDS.keys() - {*_OF_PRESETS, *_OF_PARTS}
 
 
 def make_settings(net: Net, changes: Mapping[str, Any]) -> Settings:
@@ -303,7 +304,9 @@ def _from_table(table: dict[str, Any]) -> dict[str, Any]:
             raise unknown("setting", key, known)
     sections = {name: table.pop(name) for name in SECTIONS if name in table}
     if "preset" not in table:
-        return {"declaration": declared(sections)} | converted(table, _KINDS, "setting")
+        return {"declaration": declared(sections, _OF_TRAINING)} | converted(
+            table, _KINDS, "setting"
+        )
     if sections:
         raise SettingsError(f"A preset takes no {next(iter(sections))}; remove one or the other.")
     return _preset(str(table.pop("preset"))) | converted(table, _KINDS, "setting")

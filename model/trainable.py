@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .network import Array, Layer, Network
+from .network import Array, Layer, Network, initial_state, layer_step
 from .reflectron import SUM
 from .wiring import by_column
 
@@ -84,8 +84,11 @@ def silenced(xp: ModuleType, network: Network, rest: Array) -> Network:
     """With those controllers' biases such that the input `rest`, and no activity, give q = 0."""
     layers, vectors = list(network.layers), [rest, *(xp.zeros(n) for n in network.widths[1:])]
     for index in quiet_layers(network):
-        resting = by_column(xp, network.connections[index], vectors)
-        layers[index] = replace(layers[index], bias=-layers[index].weights @ resting)
+        layer, resting = layers[index], by_column(xp, network.connections[index], vectors)
+        if network.controllers[index] == index or layer.recurrent_weights is not None:
+            layers[index] = replace(layer, bias=-layer.weights @ resting)
+        else:  # its own bias lets it saturate, and so ignore what goes on beside the rest
+            vectors[index + 1] = layer_step(xp, layer, initial_state(xp, layer), resting).a
     return replace(network, layers=tuple(layers))
 
 

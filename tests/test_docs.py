@@ -4,7 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
-from axoncore.model.settings import Settings
+import axoncore
+from axoncore.model.settings import Settings, make_settings
 
 ROOT = Path(__file__).parents[1]
 
@@ -34,6 +35,14 @@ def test_the_readme_s_commands(cli):
 
 def test_the_board_file_on_the_page_is_the_example():
     assert blocks("docs/boards.md", "toml") == [(ROOT / "examples/colorlight-i5.toml").read_text()]
+
+
+def test_the_declarations_on_the_page(monkeypatch):
+    page = "docs/networks.md"
+    assert blocks(page, "toml") == [(ROOT / "examples/mode-reservoir.toml").read_text()]
+    monkeypatch.setattr(axoncore, "train", lambda net, _, **changes: make_settings(net, changes))
+    exec("\n".join(blocks(page, "python")), names := {})
+    assert [part.name for part in names["model"].blueprint.parts] == ["keeper.1", "keeper", "cells"]
 
 
 def test_every_setting_is_described():

@@ -42,6 +42,13 @@ def test_text_and_python_values_mean_the_same():
         ("s2s", {"polarized": True}, "needs polarized=false"),
         ("n2s", {"activation": "relu"}, "needs activation=tanh"),
         ("n2s", {"cross": True, "hidden": "4,1"}, "each layer needs at least 2"),
+        ("polarized", {"k": 0.5}, "k is a setting of the controlled network, not of polarized"),
+        ("controlled", {"k": "1.1"}, "k cannot be '1.1'"),
+        ("rnn", {"controlled": True}, "needs polarized=true"),
+        ("rnn", {"frozen": "weights,bias"}, "a list with controller or directions or readout or"),
+        ("rnn", {"ridge": 1}, "ridge does nothing without readout_by=ridge"),
+        ("rnn", {"readout_by": "ridge", "frozen": "readout"}, "trains what frozen=readout holds"),
+        ("polarized", {"reward_sign": "-1"}, "does nothing without directions_by=reward"),
         ("absent.toml", {}, "Cannot read the network file 'absent.toml'"),
     ],
 )
