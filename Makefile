@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint studies estimators exporters bitstream boards netlists programmers figures soak mutate setup
+.PHONY: demo test lint viewer studies estimators exporters bitstream boards netlists programmers figures soak mutate setup
 
 demo: $(READY)
 	$(BIN)/axoncore demo
@@ -43,6 +43,12 @@ programmers: $(READY)
 exporters: $(READY)
 	$(BIN)/python -m pip install --quiet --editable '.[dev,exporters]'
 	$(BIN)/pytest tests/exporters.py
+
+# The viewer's page, in the chromium on PATH.
+viewer: $(READY)
+	@$(BIN)/python -c 'import playwright' 2> /dev/null || \
+		$(BIN)/python -m pip install --quiet --editable '.[dev,browser]'
+	$(BIN)/pytest tests/viewer/browser.py
 
 netlists: $(READY)
 	$(BIN)/pytest -n 2 tests/netlists.py

@@ -66,9 +66,9 @@ class LayerState(_Message):
     c: Vector | None = None
     """The centroid of the last step's activity."""
     intrinsic: Vector | None = None
-    """p before the blend. It has no effect on the next step, and is ignored when set."""
+    """p before the blend. It has no effect on the next step."""
     q: Vector | None = None
-    """The controller's output, before it is made a unit vector. It is ignored when set."""
+    """A copy of the controller's `a`, which is ignored when it is set."""
 
 
 class State(_Message):

@@ -119,7 +119,6 @@ class Probe:
             return messages.Turned(answer=answer, unturned=last.unturned, state=self._message())
 
     def reward(self, reward: float, eta_d: float, layer: int | None) -> messages.Directions:
-        self._polarized_layer(layer)
         with self._change():
             self._stream.reward(reward, eta_d=eta_d, layer=layer)
             self._directions = self._read_directions()
@@ -171,7 +170,7 @@ class Probe:
 
     def _polarized_layer(self, layer: int | None) -> int:
         if not self._polarized:
-            raise SettingsError("The model has no polarized layer, so it has no p or directions.")
+            raise SettingsError("The model has no polarized layer, so it has no p to turn.")
         if layer is not None and layer not in self._polarized:
             choices = " or ".join(map(str, self._polarized))
             raise SettingsError(f"There is no polarized layer {layer}; choose {choices}.")
@@ -193,7 +192,6 @@ class Probe:
                 raise DataError(
                     f"Layer {index} has no {odd[0]}; it has {', '.join(parts_of(layer))}."
                 )
-            parts = {name: parts[name] for name in parts if name not in ("intrinsic", "q")}
             layers.append(state.layers[index]._replace(**parts))
         return replace(state, layers=tuple(layers))
 
