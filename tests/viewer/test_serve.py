@@ -17,14 +17,13 @@ def model_file(model, tmp_path):
 
 
 def test_the_command_prints_its_address_and_ends_cleanly_on_ctrl_c(model_file):
-    command = [sys.executable, "-m", "axoncore", "serve", model_file, "--on", "sim", "--port", "0"]
+    command = [sys.executable, "-m", "axoncore", "serve", model_file, "--port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, start_new_session=True, **pipes) as server:
         try:
             url = server.stdout.readline().strip()
             assert url.startswith("http://127.0.0.1:")
             with httpx.Client(trust_env=False) as client:  # whose connection stays open
-                assert "simulation" in client.get(f"{url}/api/model").json()["target"]
                 assert client.post(f"{url}/api/step", json={"x": [1, 2, 3]}).status_code == 200
                 os.killpg(server.pid, signal.SIGINT)  # as a terminal does
                 assert server.wait(20) == 0
