@@ -23,7 +23,9 @@ class Flow:
 FLOWS = {
     "ice40": Flow(
         # A tile's flip-flops share one enable, so enables with few users would spread the design.
-        synthesis="scratchpad -set synth_ice40.abc9.W 1500; synth_ice40 -device u -dffe_min_ce_use 4",
+        # On a full chip a wire takes twice what ABC assumes, so it must spend fewer levels of LUTs.
+        synthesis="scratchpad -set synth_ice40.abc9.W 1500; "
+        "synth_ice40 -device u -dffe_min_ce_use 4",
         router="nextpnr-ice40",
         placement=("--placer-heap-timingweight", "25", "--opt-timing"),
         devices={"iCE40UP5K": "--up5k"},

@@ -1,4 +1,4 @@
-"""Lower connections and their controllers; docs/networks.md says how each runs on the engine."""
+"""Lower connections and their controllers; docs/engine.md says how each runs on the engine."""
 
 import math
 from dataclasses import replace

@@ -70,7 +70,7 @@ class Golden:
 
     def change_betas(self, graph: Graph) -> None:
         """Carry on with a graph that differs in its betas alone."""
-        self.graph = graph
+        self.graph = graph.with_directions(self.read_directions())
 
     def learn(self, operation: int, pull: int) -> None:
         """Turn a polarized operation's directions by the stream's state; see `arithmetic.turn`."""

@@ -59,7 +59,7 @@ class Reference:
         return outputs
 
     def change_betas(self, network: Network) -> None:
-        self.network = network
+        self.network = with_directions(network, self.read_directions())
 
     def learn(self, layer: int, rate: float) -> None:
         directions = turned(np, self.network.layers[layer].directions, self._state[layer], rate)

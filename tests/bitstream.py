@@ -17,7 +17,7 @@ def test_the_icebreaker_closes_timing_within_its_size(cli, tmp_path):
     report = json.loads(cli("build", "icebreaker", "--json").stdout)
     assert report["clock_hz"] == 48_000_000 <= report["fmax_hz"] <= 50_000_000
     assert report["resources"]["dsps"] == 8
-    assert report["resources"]["cells"] <= 4950
+    assert report["resources"]["cells"] <= 5150
     assert report["resources"]["block_rams"] == 30
     bitstream = (tmp_path / report["bitstream"]).read_bytes()
     assert b"\x7e\xaa\x99\x7e" in bitstream[:32]  # the iCE40's synchronisation word

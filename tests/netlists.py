@@ -20,7 +20,7 @@ from axoncore.requests import read
 from axoncore.targets import Target
 from axoncore.verification import compare
 
-from .model.networks import model_of, random_gated, random_reflectron
+from .model.networks import controlled_model, model_of, random_gated, random_reflectron
 
 # Nearly all of a netlist's time goes to the UART, so the ECP5's is built for a faster one than the
 # board has. `make boards` checks the board's own.
@@ -67,6 +67,11 @@ def test_a_gru_and_an_lstm(rng, board):
         axoncore.verify(model, rng.normal(0, 2, (1, 6, 3)), on="netlist", board=board).mismatches
         == 0
     )
+
+
+def test_controllers_and_rewards(rng, board):
+    model, x = controlled_model(rng), rng.normal(0, 1, (1, 4, 3))
+    assert axoncore.verify(model, x, on="netlist", board=board).mismatches == 0
 
 
 def test_the_rams_start_with_random_contents(board):

@@ -9,14 +9,13 @@ from scipy.special import expit
 import axoncore
 from axoncore.model.errors import FitError
 from axoncore.model.layout import lay_out
-from axoncore.model.network import Steering
 from axoncore.model.spec import EngineSpec
 from axoncore.model.wiring import Connection, Control
 
 from .model.networks import (
+    controlled_model,
     model_of,
     plain_layer,
-    random_gated,
     random_inputs,
     random_layer,
     steered_model,
@@ -91,32 +90,15 @@ def test_a_hard_select_takes_one_alternative_and_the_first_of_equals(rng, count)
     assert np.count_nonzero(shares) == len(o)
 
 
-def everything(rng):
-    """Two steered layers among all other controllers, with a connection from a later layer."""
-    gate, soft, hard = (Control(0, "gate"), Control(3, "soft"), Control(0, "hard"))
-    layers = [
-        plain_layer(rng, 2, 2, Connection(0, (2, 0)), activation="linear"),
-        random_layer(
-            rng, 3 + 5, 7, steering=Steering(2), mu=0.5,
-            connections=(Connection(0, None, gate), Connection(5, None, soft)),
-        ),
-        plain_layer(rng, 7, 2),
-        plain_layer(rng, 7, 2, Connection(2), activation="linear"),
-        replace(random_gated(rng, 7, 5, "gru"), connections=(Connection(2, None, hard),)),
-        random_layer(rng, 5, 6, steering=Steering(2, 0.3, 0)),
-    ]  # fmt: skip
-    return model_of(rng, *layers, features=3, weight_bits=16)
-
-
 def test_controllers_of_every_kind_share_a_network_and_follow_float(rng):
-    model, x = everything(rng), list(random_inputs(rng, 3, count=60, longest=8))
+    model, x = controlled_model(rng), list(random_inputs(rng, 3, count=60, longest=8))
     real, integer = (axoncore.predict(model, x, on=on).outputs for on in ("float", "golden"))
     assert np.quantile(np.abs(integer - real), 0.9) < 0.01 * real.std()
 
 
 def test_they_verify_on_the_rtl(rng):
     x = list(random_inputs(rng, 3, count=4, longest=6))
-    result = axoncore.verify(everything(rng), x, deep=True)
+    result = axoncore.verify(controlled_model(rng), x, deep=True)
     assert (result.mismatches, result.first_difference) == (0, None)
 
 

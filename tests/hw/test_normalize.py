@@ -39,9 +39,7 @@ def test_blends_and_turns_between_other_jobs(check, rng):
     for kind in rng.choice(["blend", "blend", "turn", "update"], 60):
         heading = int(rng.integers(TURN))
         if kind == "blend":
-            sizes = np.repeat(
-                rng.choice([0, 3000, f.REQUEST_MAX], 3, p=[0.2, 0.4, 0.4]), 2
-            )
+            sizes = np.repeat(rng.choice([0, 3000, f.REQUEST_MAX], 3, p=[0.2, 0.4, 0.4]), 2)
             rest = rng.integers(-sizes, sizes, endpoint=True).tolist()
             blended = arith.blend(heading, *rest)
             wanted += [{"unchanged": 1, "short": 0, "heading": heading}] * 2
@@ -59,3 +57,9 @@ def test_blends_and_turns_between_other_jobs(check, rng):
             {"word": word, "blend": rng.integers(2), "turn": rng.integers(2)} for word in rest
         ]
     check(Normalize(), words, wanted)
+
+
+def every_job(check, rng):
+    """For `make mutate`, which runs one function for each block."""
+    test_normalize(check, rng)
+    test_blends_and_turns_between_other_jobs(check, rng)

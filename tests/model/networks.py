@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from axoncore.model.gated import GRU, LSTM
@@ -5,7 +7,7 @@ from axoncore.model.model import Model, Scaling
 from axoncore.model.network import Layer, Network, Steering
 from axoncore.model.reflectron import N2S, S2S
 from axoncore.model.sequences import Sequences
-from axoncore.model.wiring import Connection
+from axoncore.model.wiring import Connection, Control
 
 
 def random_layer(rng, inputs, neurons, *, recurrent=True, polarized=True, alpha=0.9, **changes):
@@ -84,3 +86,20 @@ def steered_model(rng, neurons=12, *, k=0.75, dead_zone=0.2, **changes):
     steering, reads = Steering(0, k, dead_zone), (Connection(0),)
     cells = random_layer(rng, 3, neurons, steering=steering, connections=reads, **changes)
     return model_of(rng, plain_layer(rng, 3, 2), cells, weight_bits=16)
+
+
+def controlled_model(rng):
+    """Two steered layers among all other controllers, with a connection from a later layer."""
+    gate, soft, hard = (Control(0, "gate"), Control(3, "soft"), Control(0, "hard"))
+    layers = [
+        plain_layer(rng, 2, 2, Connection(0, (2, 0)), activation="linear"),
+        random_layer(
+            rng, 3 + 5, 7, steering=Steering(2), mu=0.5,
+            connections=(Connection(0, None, gate), Connection(5, None, soft)),
+        ),
+        plain_layer(rng, 7, 2),
+        plain_layer(rng, 7, 2, Connection(2), activation="linear"),
+        replace(random_gated(rng, 7, 5, "gru"), connections=(Connection(2, None, hard),)),
+        random_layer(rng, 5, 6, steering=Steering(2, 0.3, 0)),
+    ]  # fmt: skip
+    return model_of(rng, *layers, features=3, weight_bits=16)

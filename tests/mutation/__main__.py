@@ -34,7 +34,7 @@ TESTS = {
     "Activation": test_activation.test_activation,
     "Centroid": test_centroid.test_centroid,
     "Decay": test_decay.test_decay,
-    "Normalize": test_normalize.test_normalize,
+    "Normalize": test_normalize.every_job,
 }
 
 
