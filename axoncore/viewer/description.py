@@ -42,7 +42,8 @@ def _layer(network: Network, index: int) -> messages.LayerDescription:
     layer = network.layers[index]
     controls = [c.control for each in network.connections for c in each if c.control]
     rules = {control.rule for control in controls if control.layer == index}
-    kind = "dense" if layer.recurrent_weights is None else "recurrent"
+    reads_itself = any(each.vector == index + 1 for each in layer.connections)
+    kind = "recurrent" if reads_itself or layer.recurrent_weights is not None else "dense"
     if units := layer.reflectron or layer.gated:
         kind = type(units).__name__
     return messages.LayerDescription(

@@ -256,5 +256,6 @@ def _turned(state: State, turns: dict[int, float]) -> State:
     layers = list(state.layers)
     for index, degrees in turns.items():
         angle = math.radians(degrees % 360)
-        layers[index] = layers[index]._replace(p=np.array([math.cos(angle), math.sin(angle)]))
+        p = np.array([math.cos(angle), math.sin(angle)])
+        layers[index] = layers[index]._replace(p=p, intrinsic=p)
     return replace(state, layers=tuple(layers))

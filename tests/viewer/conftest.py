@@ -11,7 +11,8 @@ from .models import X, steered
 @contextmanager
 def _serving(*arguments, **options):
     with axoncore.Viewer(*arguments, **options) as viewer:
-        with httpx.Client(base_url=f"{viewer.url}/api", trust_env=False, timeout=60) as client:
+        plain = {"trust_env": False, "verify": False}  # no proxy, and no certificates to load
+        with httpx.Client(base_url=f"{viewer.url}/api", timeout=60, **plain) as client:
             client.viewer = viewer
             yield client
 

@@ -58,7 +58,7 @@ export function showVectors({ controller }, { p, intrinsic, q }) {
   byId("vectors").replaceChildren(
     entry("intrinsic", "Intrinsic p", angle(intrinsic), "From its own activity"),
     entry("q", "Controller's q", length ? angle(q) : "–", `Length ${signed(length, 2)}${asks ? "" : ": no request"}`),
-    entry("p", "Blended p", angle(p), asks ? `k = ${amount(controller.k)}` : "The same as the intrinsic p"),
+    entry("p", "Blended p", angle(p), asks ? `k = ${amount(controller.k)}` : "Nothing to blend"),
   );
 }
 
