@@ -18,8 +18,8 @@ Splits = tuple[Dataset, Dataset]
 
 _GENERATED = 1000
 _NOISE = 0.05
-_BEARINGS = 8
-_BEARING_NOISE = 0.3  # so that even a perfect memory of the cue errs, on about 7%
+_BEARINGS = 16
+_BEARING_NOISE = 0.1  # even a perfect memory of the cue then errs, on 1 sequence in 200
 
 
 def archive_path(name: str, split: str) -> Path:

@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from axoncore.model.errors import SettingsError
 from axoncore.model.progress import Progress, silent
 
-from . import reflectron
+from . import polarization, reflectron
 from .folder import Folder
 from .page import render
 from .runner import run_jobs
 from .workers import Workers
 
-_STUDIES = {"reflectron": reflectron}
+_STUDIES: dict[str, ModuleType] = {"polarization": polarization, "reflectron": reflectron}
 MAX_SEEDS = 1000
 
 

@@ -51,22 +51,24 @@ def compare(
     return [Comparison(*name, difference, verdict) for name, difference, verdict in judged]
 
 
-def tally(family: Sequence[Comparison], higher: str = "better", lower: str = "worse") -> str:
-    """How many comparisons fell which way, and which ones show a difference."""
+def tally(
+    family: Sequence[Comparison], higher: str = "better", lower: str = "worse", named: bool = True
+) -> str:
+    """How many comparisons fell which way, and if `named` which ones show a difference."""
     words = {"higher": higher, "lower": lower, "tie": "tied within a point"}
     words |= {"leans higher": f"leaning {higher}", "leans lower": f"leaning {lower}"}
     parts = []
     for verdict in _COLOURS:
         members = [each for each in family if each.verdict == verdict]
         gains: dict[str, list[str]] = {}
-        for each in members if verdict in ("higher", "lower") else ():
+        for each in members if named and verdict in ("higher", "lower") else ():
             gains.setdefault(each.data, []).append(
                 f"{each.label} {100 * each.difference.mean:+.1f}"
             )
-        named = "; ".join(f"{data}: {' and '.join(each)}" for data, each in gains.items())
+        names = "; ".join(f"{data}: {' and '.join(each)}" for data, each in gains.items())
         if members:
             word = words.get(verdict, "undecided")
-            parts.append(f"{len(members)} {word}" + f" ({named})" * bool(named))
+            parts.append(f"{len(members)} {word}" + f" ({names})" * bool(names))
     return ", ".join(parts)
 
 
@@ -80,7 +82,7 @@ def panels(rows: dict[str, list[str]], label: str) -> tuple[Figure, dict[str, An
     )
     for data, panel in axes.items():
         panel.set_title(data, parse_math=False, fontsize=11)
-        panel.set_yticks(range(len(names)), names)
+        panel.set_yticks(range(len(names)), names, parse_math=False)
         panel.set_ylim(len(names) - 0.5, -0.5)
         panel.locator_params(axis="x", nbins=4)
         panel.grid(axis="y", alpha=0.25)

@@ -20,7 +20,7 @@ from .workers import Workers
 
 Run = TypeVar("Run", covariant=True)
 
-_REPORTS = {"claims", "comparisons", "page", "report", "statistics"}
+_REPORTS = {"claims", "comparisons", "fixed_point", "page", "report", "statistics"}
 
 
 class Job(Protocol[Run]):

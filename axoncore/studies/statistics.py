@@ -11,6 +11,13 @@ LEVEL = 0.95
 MARGIN = 0.01
 """A difference in accuracy that is smaller than this counts as none."""
 
+RULES = (
+    f"Intervals are Student's, at {LEVEL:.0%}, on differences paired by seed. A difference counts "
+    "as higher or lower only if it passes Holm's correction among the comparisons that are counted "
+    "with it, and otherwise only leans, if its interval excludes zero. A tie has its whole "
+    "interval within one point."
+)
+
 Verdict = Literal["higher", "lower", "leans higher", "leans lower", "tie", "cannot tell"]
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..comparisons import Comparison, add_legend, compare, interval_plot, panels, tally
+from ..fixed_point import fixed_point
 from ..page import Page, Plot, Section, Table
-from ..statistics import LEVEL
+from ..statistics import LEVEL, RULES
 from . import article, claims
 from .claims import UNDER, collapses, mean_and_spread
 from .plan import ARTICLE, BATCH, DEFAULTS, EQUAL_PARAMETERS, MLP, REFLECTRONS, REGIMES, Plan
@@ -198,22 +199,7 @@ def _fixed_point(results: Results) -> Section:
     changes = [
         r.integer_accuracy - r.float_accuracy for r in runs if r.integer_accuracy is not None
     ]
-    finding = f"{len(changes):,} of {len(runs):,} runs have an integer model."
-    if changes:
-        finding += (
-            f" Its accuracy minus the float model's is {100 * np.mean(changes):+z.2f} points on "
-            f"average, and {100 * min(changes):+.1f} at worst."
-        )
-    for problem, count in Counter(run.problem for run in runs if run.problem).items():
-        finding += f" {problem.capitalize()}: {count}."
-    rows = [
-        (*name, problem, count, next(run.detail for run in each if run.problem == problem))
-        for name, each in results.items()
-        for problem, count in Counter(run.problem for run in each if run.problem).items()
-    ]
-    headings = "Data", "Training", "Arm", "Problem", "Seeds", "The first one's message"
-    table = Table("Runs that never reached the engine.", headings, rows)
-    return Section("Fixed point", finding, [table] if rows else [])
+    return fixed_point(results, changes)
 
 
 def _method(plan: Plan) -> Section:
@@ -246,10 +232,7 @@ def _method(plan: Plan) -> Section:
         "Our defaults are those of axoncore train, but for the number of epochs: AdamW with a "
         "cosine schedule, batches of 32, weight decay, label smoothing and input noise. They were "
         "tuned on the built-in training splits, which overlap the held-out parts here.",
-        f"Intervals are Student's, at {LEVEL:.0%}, on differences paired by seed. A difference "
-        "counts as higher or lower only if it passes Holm's correction among the comparisons that "
-        "are counted with it, and otherwise only leans, if its interval excludes zero. A "
-        "tie has its whole interval within one point. The seeds' splits overlap: the intervals "
+        f"{RULES} The seeds' splits overlap: the intervals "
         "describe these data sets, and are too narrow for fresh data.",
         "A seed has collapsed if it never predicts some class on its own training data, and is "
         "flat if it predicts just one. One that diverged is scored as always naming the commonest "
