@@ -155,7 +155,9 @@ class Learner:
         vector, noise, elapsed = state.vector, state.noise, index * plan.pace
         x = batch.x if batch.noise is None else batch.x + noise * batch.noise
         derive = jax.grad(self._loss, has_aux=True)
-        gradient, (loss, ran) = derive(_shaped(vector, self.like), plan, state, batch._replace(x=x))
+        gradient, (loss, ran) = derive(
+            _shaped(vector, self.like), plan, index, state, batch._replace(x=x)
+        )
         decaying = self.decays * vector
         if self.method.task == "regression":
             decaying *= jnp.clip(_DECAY_SAMPLES / plan.samples * loss * elapsed, *_DECAY_FACTORS)
@@ -191,10 +193,12 @@ class Learner:
         return state._replace(others=others, baseline=baseline)
 
     def _loss(
-        self, trained: Parameters, plan: Plan, state: _State, batch: Batches
+        self, trained: Parameters, plan: Plan, index: Array, state: _State, batch: Batches
     ) -> tuple[Array, tuple[Array, Run]]:
         def run_with(*parameters: Parameters) -> Run:
-            return run(self._network(jnp, _merged(state.others, *parameters), state.rest), batch)
+            return run(
+                self._network(jnp, _merged(state.others, *parameters), state.rest), batch, index
+            )
 
         total = 0.0
         if self.method.directions_by == "contrast":

@@ -1,5 +1,6 @@
 """What training aims for, on one batch: the task, contrast, silence and the local rule's reward."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -21,22 +22,39 @@ class Run(NamedTuple):
     """The q of each controller that can fall silent, at each step, over the number of steps."""
 
 
-def run(network: Network, batch: Batches) -> Run:
-    def advance(state: list[LayerState], x: Array) -> tuple[list[LayerState], tuple]:
-        outputs, state = step(jnp, network, state, x)
+def run(network: Network, batch: Batches, update: Array) -> Run:
+    """`update` is the number of this batch."""
+
+    def advance(state: list[LayerState], at: tuple[Array, Array]) -> tuple[list[LayerState], tuple]:
+        x, time = at
+        outputs, state = step(jnp, _exploring(network, update, time, len(x)), state, x)
         return state, (outputs, {k: state[k] for k in polarized}, [state[k].a for k in ports])
 
     polarized = [k for k, layer in enumerate(network.layers) if layer.polarized]
     ports = [k for k in quiet_layers(network) if network.controllers[k] == k]
     first = [initial_state(jnp, layer, len(batch.y)) for layer in network.layers]
-    _, (outputs, states, requests) = jax.lax.scan(advance, first, batch.x)
     steps = jnp.arange(len(batch.x))[:, None]
+    _, (outputs, states, requests) = jax.lax.scan(advance, first, (batch.x, steps[:, 0]))
     ends = jnp.max(steps * (batch.share > 0), axis=0)
     return Run(
         (batch.share[..., None] * outputs).sum(axis=0),
         jax.tree.map(lambda array: array[ends, jnp.arange(len(ends))], states),
         [q * ((steps <= ends) / (ends + 1))[..., None] for q in requests],
     )
+
+
+def _exploring(network: Network, update: Array, time: Array, sequences: int) -> Network:
+    """With Gumbel noise on each hard select's o, which then draws its choice from softmax(o).
+
+    Without it, a pathway that loses at first is never tried, and so never learns.
+    """
+    controls = (each.control for connections in network.connections for each in connections)
+    layers = list(network.layers)
+    for index in {control.layer for control in controls if control and control.rule == "hard"}:
+        key = jax.random.fold_in(jax.random.fold_in(jax.random.key(index), update), time)
+        noise = jax.random.gumbel(key, (sequences, layers[index].neurons))
+        layers[index] = replace(layers[index], bias=layers[index].bias + noise)
+    return replace(network, layers=tuple(layers))
 
 
 def task_loss(outputs: Array, y: Array, smoothing: float) -> Array:

@@ -18,6 +18,7 @@ _KEEP_BIAS = 1.0  # a gated layer starts by keeping most of its state, so that g
 _SPREAD_WEIGHTS, _SPREAD_BIAS = 3, 2
 # Without biases, a reservoir's activity dies away on a still input, and p has nothing to scale.
 _RESERVOIR_BIAS = 0.5
+_UNDECIDED = 0.1  # a gate or a select that starts by shutting out what matters rarely recovers
 
 
 def untrained(settings: Settings, seed: int, features: int, outputs: int) -> Network:
@@ -77,6 +78,8 @@ def _drawn(
 ) -> dict[str, Array]:
     neurons, bound = part.neurons, _bound(settings, inputs)
     layer = {"weights": rng.uniform(-bound, bound, (neurons, inputs)), "bias": np.zeros(neurons)}
+    if part.activation == "linear":
+        layer["weights"] *= _UNDECIDED
     if spread:
         layer["weights"] *= _SPREAD_WEIGHTS
         layer["bias"] = rng.uniform(-_SPREAD_BIAS, _SPREAD_BIAS, neurons)

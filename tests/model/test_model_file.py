@@ -63,6 +63,19 @@ def test_a_file_of_format_3_opens_whole(tmp_path):
         assert model.calibration.signal_peaks[0][0] > 32
 
 
+def test_a_wired_file_of_format_3_opens_whole(tmp_path):
+    """It has chosen elements, a loop through a gate, a select and a polarization controller."""
+    wanted = json.loads((DATA / "format-3-wired.json").read_text())
+    axoncore.load(DATA / "format-3-wired.axon").save(tmp_path / "again")
+    for path in (DATA / "format-3-wired.axon", tmp_path / "again"):
+        model = axoncore.load(path)
+        real, integer = (axoncore.predict(model, wanted["x"], on=on) for on in TARGETS)
+        np.testing.assert_allclose(real.outputs, wanted["outputs"], rtol=0, atol=1e-9)
+        np.testing.assert_allclose(integer.outputs, real.outputs, atol=0.05)
+        assert model.network.shape == wanted["shape"]
+        assert [x.steering for x in model.network.layers if x.steering] == [(4, 0.5, 0.6)]
+
+
 def test_a_file_of_format_1_is_inspected_and_saved_again(cli):
     model = axoncore.load(DATA / "format-1.axon")
     model.save("again")
