@@ -10,7 +10,7 @@ from axoncore.model import formats as f
 from axoncore.model.spec import address_bits
 
 from . import multiplier, sine
-from .pipeline import Port, add, delay, invert_if, register, stream_of, valid_after
+from .pipeline import Port, add, invert_if, register, stream_of, valid_after
 
 _FINER = f.VECTOR_FRACTION - f.TANH_FRACTION
 _QUOTIENT_STEPS = f.VECTOR_FRACTION + 1  # the last bit rounds
@@ -89,7 +89,7 @@ class Centroid(wiring.Component):
         with m.If(finished):
             m.d.sync += [mass.eq(0), front.eq(0), back.eq(0), ended.eq(0)]
 
-        summed = valid[-1] & delay(m, "last", neuron.last, to_product + 1)
+        summed = register(m, "summed", ended & valid[-2] & ~valid[1:-2].any())
         self._divide(m, front, Cat(Const(1, _FINER), mass), summed, turn, finished)
         return m
 

@@ -201,7 +201,7 @@ class OutputStage(wiring.Component):
         for before, after in pairwise((row_sum, shift, narrow, modulate, activation, split)):
             m.d.comb += [after.i.valid.eq(before.o.valid), before.o.ready.eq(1)]
 
-        # One register holds a sum, for the host or for the blend of p.
+        # No row follows a result, so RowSum holds it: for the host, or for the blend of p.
         summed, request = rows[_SUMMED], polarizer.request
         takers = (self.results, ~summed.steers), (request, summed.steers)
         for taker, is_its in takers:
@@ -209,10 +209,9 @@ class OutputStage(wiring.Component):
                 m.d.sync += taker.valid.eq(0)
             with m.If(valid[_SUMMED] & summed.emit & is_its):
                 m.d.sync += taker.valid.eq(1)
-        with m.If(~self.results.valid & ~request.valid):
-            m.d.sync += self.results.p.sum.eq(row_sum.o.p.sum)
         m.d.comb += [
-            request.p.word.eq(self.results.p.sum),
+            self.results.p.sum.eq(row_sum.o.p.sum),
+            request.p.word.eq(row_sum.o.p.sum),
             admission.emitted.eq(Cat(taker.valid & taker.ready for taker, _ in takers).any()),
         ]
 

@@ -96,7 +96,8 @@ class Polarizer(wiring.Component):
         m.submodules.normalize = normalize = Normalize()
         wiring.connect(m, centroid.multiplier, wiring.flipped(self.multiplier))
 
-        learning, hosting = host.learning, register(m, "hosting", host.active & ~host.learning)
+        learning = register(m, "learning", host.learning)
+        hosting = register(m, "hosting", host.active & ~host.learning)
         gain_neuron, centroid_neuron = self.before.address, self.after.address
         layout: Port = data.StructLayout(dict(NEURON))
         neuron = layout(self.before.word)
@@ -234,7 +235,6 @@ class Polarizer(wiring.Component):
     ) -> Port:
         host = self.host
         host_word, strobes = unit_select(m, host, Region.SLOTS, f.VECTOR_BITS)
-        host_word = register(m, "host_word", host_word[: len(read_at)])
         for k, (port, strobe) in enumerate(zip(self.slots, strobes, strict=True)):
             part = result[16 * k : 16 * k + 16]
             m.d.comb += [

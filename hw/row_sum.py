@@ -18,7 +18,7 @@ class RowSum(Pipeline):
     they are `paired`, across layers too. A LOW row is shifted down by 8 bits and added to the next.
     What these two kinds themselves put out has no meaning.
 
-    Latency: 3 cycles. Throughput: a row a cycle.
+    Latency: 3 cycles. Throughput: a row a cycle. A sum stays until the next one comes.
     Format: 32 bits, modulo 2**32, and an offset of 24; exact whenever the true sum fits.
     """
 
@@ -44,7 +44,7 @@ class RowSum(Pipeline):
         is_low = delay(m, "is_low", row.kind == RowKind.LOW, 2)
         with m.If(valid[2]):
             m.d.sync += low.eq(Mux(is_low, corrected.shift_right(8), 0))
-        m.d.comb += self.o.p.sum.eq(register(m, "joined", corrected + low))
+        m.d.comb += self.o.p.sum.eq(register(m, "joined", corrected + low, when=valid[2]))
 
 
 class Shift(Pipeline):

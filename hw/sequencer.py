@@ -118,22 +118,24 @@ class Sequencer(wiring.Component):
         layer_due = Signal()
         end_due = Signal()
         passing = Signal()  # a STEP or a DRAIN is due
-        drains = (mac.opcode == Opcode.DRAIN) & ~behind[-1] & self.output_idle
+        fresh = step.valid & fetched & ~passing
+        ends = fresh & (mac.opcode == Opcode.STEP)
+        drains = fresh & (mac.opcode == Opcode.DRAIN) & ~behind[-1] & self.output_idle
+        m.d.sync += [end_due.eq(ends), self.drained.eq(drains), passing.eq(ends | drains)]
         take_mac, take_layer = mac_due & free, layer_due & free
         m.d.comb += read.eq(take_mac | take_layer | passing | (step.valid & ~fetched))
-        with m.If(read):
-            m.d.sync += [counter.eq(counter + 1), fetched.eq(1)]
-            m.d.sync += Cat(mac_due, layer_due, end_due, passing, self.drained).eq(0)
-        with m.Elif(step.valid):
-            m.d.sync += [
-                mac_due.eq((mac.opcode == Opcode.MAC) & ~(behind + mac.wait)[len(behind) - 1]),
-                layer_due.eq((mac.opcode == Opcode.LAYER) & ~self.layer.valid),
-                end_due.eq(mac.opcode == Opcode.STEP),
-                self.drained.eq(drains),
-                passing.eq(drains | (mac.opcode == Opcode.STEP)),
-            ]
-            with m.If((mac.opcode == Opcode.STEP) & end.wrap):
-                m.d.sync += counter.eq(0)
+        allowed = ~(behind + mac.wait)[len(behind) - 1]
+        for due, opcode, may in (
+            (mac_due, Opcode.MAC, allowed),
+            (layer_due, Opcode.LAYER, ~self.layer.valid),
+        ):
+            m.d.sync += due.eq(Mux(due, ~free, fresh & (mac.opcode == opcode) & may))
+        with m.If(ends & end.wrap):
+            m.d.sync += counter.eq(0)
+        with m.Elif(read):
+            m.d.sync += counter.eq(counter + 1)
+        with m.If(step.valid):
+            m.d.sync += fetched.eq(1)
         with m.If(self.host.write[Region.STATUS]):
             m.d.sync += [counter.eq(0), fetched.eq(0)]
 
