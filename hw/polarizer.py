@@ -147,6 +147,8 @@ class Polarizer(wiring.Component):
         axis = Signal()
         decaying = Signal()
         continuing = Signal()  # with the next neuron of a layer that learns
+        sending = Signal()  # a word of the slot, straight to Normalize
+        m.d.sync += sending.eq((configure & ~learning) | (send_p & updating))
         advance = state.eq(state.rotate_left(1))
         m.d.comb += [
             self.start.ready.eq(idle),
@@ -156,7 +158,7 @@ class Polarizer(wiring.Component):
             decay.i.p.v.eq(word),
             decay.o.ready.eq(pushing),
             centroid.o.ready.eq(keeping),
-            normalize.i.valid.eq((send_p & ~learning) | (send_reach & updating) | pushing),
+            normalize.i.valid.eq(sending | pushing),
             normalize.i.p.word.eq(Mux(pushing, result, word)),
             normalize.i.p.blend.eq(steering),
             normalize.i.p.turn.eq(learning),

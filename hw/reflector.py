@@ -121,7 +121,7 @@ class Reflector(wiring.Component):
 
     def _queue(self, m: Module, port: Port, name: str, value: Port, give: Port, take: Port) -> Port:
         """The oldest entry, a cycle after `take`."""
-        head = Signal(range(self._depth), name=f"{name}_head")
+        head = Signal(range(self._depth), name=f"{name}_head", reset_less=True)
         tail = Signal.like(head, name=f"{name}_tail")
         m.d.comb += [port.write_at.eq(head), port.data.eq(value), port.write.eq(give)]
         m.d.comb += port.read_at.eq(tail)

@@ -78,7 +78,7 @@ class Sequencer(wiring.Component):
         m = Module()
         spec, fetch, step = self._spec, self.fetch, self.step
 
-        counter = Signal(range(spec.instructions))
+        counter = Signal(range(spec.instructions), reset_less=True)
         fetched = Signal()
         read = Signal()
         word = loaded_memory(
