@@ -1,6 +1,7 @@
 """Studies that train and simulate. `make studies` runs them."""
 
 import csv
+import json
 import os
 import re
 import socket
@@ -16,7 +17,6 @@ from axoncore.model.errors import CompileError, ToolError
 from axoncore.model.parameters import untrained
 from axoncore.model.progress import silent
 from axoncore.studies import chip, reflectron, runner, study
-from axoncore.studies.folder import Folder
 from axoncore.studies.reflectron import runs
 from axoncore.studies.workers import Workers
 
@@ -88,14 +88,44 @@ def cluster():
         yield cluster.scheduler_address
 
 
-def few_jobs():
-    return reflectron.make_plan(True, 2, None, {}).jobs[4:6]
+SCRIPT = """
+import axoncore
+
+print(axoncore.study("polarization", "out", quick=True, seeds=2, workers=2).runs)
+"""
+
+
+def test_the_quick_study_on_local_cores_and_then_on_a_cluster(cluster, tmp_path, cli):
+    (tmp_path / "unguarded.py").write_text(SCRIPT)
+    ran = subprocess.run([sys.executable, "unguarded.py"], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    journal, *files = (tmp_path / f"out/polarization.{kind}" for kind in ("jsonl", "csv", "html"))
+    table, page = before = [file.read_text("utf-8") for file in files]
+    rows = list(csv.DictReader(table.splitlines()))
+    assert len(rows) == int(ran.stdout) and {row["problem"] for row in rows} == {""}
+    on_rtl = [row for row in rows if row["rtl_accuracy"]]
+    assert len(on_rtl) == 8 and {row["rtl_mismatches"] for row in on_rtl} == {"0"}
+    assert not re.search(r'<script|<link|src=|href="[^#]|url\([^#]|\bnan\b', page)
+
+    # The cluster must make again a job that trained through time, and a reservoir.
+    lines = journal.read_text().splitlines()
+    lost = [next(x for x in lines if f'"parameters":{size},' in x) for size in (248, 98)]
+    journal.write_text("\n".join(line for line in lines if line not in lost))
+    words = "study", "polarization", "--quick", "--seeds", 2, "-o", "out", "--json"
+    result = cli(*words, "--cluster", cluster)
+    assert [file.read_text("utf-8") for file in files] == before
+    assert sorted(journal.read_text().split()) == sorted("\n".join(lines).split())
+
+    findings = json.loads(result.stdout)["findings"]
+    assert [title[:2] for title in findings][1:6] == ["H1", "H2", "H3", "H4", "H5"]
+    headline = next(iter(findings.values()))
+    assert headline.count("meets the goal") == 3 and "+50.0" in headline
 
 
 def test_a_worker_with_other_code_is_refused(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "code_digest", lambda: "another")
     with pytest.raises(ToolError, match="another version of axoncore"):
-        runner.run_jobs(few_jobs(), runs.Run, Folder(tmp_path, "x"), Workers(None, cluster), silent)
+        study("reflectron", tmp_path, quick=True, cluster=cluster)
 
 
 def test_a_wrong_address_is_named_quickly(cli):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from axoncore.model.settings import Settings
 
 from ..splits import sources_of
@@ -103,6 +105,7 @@ def sized(variant: str, neurons: int) -> str:
     return f"{variant}, {neurons} neurons"
 
 
+@threadpool_limits.wrap(1)  # sizing makes many small matrices, on which threads only wait
 def make_plan(quick: bool, seeds: int | None, data: Any, columns: dict[str, Any]) -> Plan:
     scale = _QUICK if quick else _FULL
     scale = scale._replace(seeds=int(seeds or scale.seeds))
@@ -157,7 +160,7 @@ def _variants(plan: Plan) -> Iterator[Job]:
             job = _job(plan, task, (THROUGH_TIME, variant), variant)
             if task == RADAR and variant in (A, B):
                 job = job._replace(on_rtl=(2 * plan.scale.rtl_sequences, RADAR.depth))
-            yield job._replace(timed=task == plan.focus)
+            yield job._replace(timed=task == plan.focus and not plan.quick)
 
 
 def _sizes(plan: Plan) -> Iterator[Job]:

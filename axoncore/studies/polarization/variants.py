@@ -14,8 +14,8 @@ from axoncore.model.parameters import untrained
 from axoncore.model.settings import Settings
 from axoncore.model.wiring import Connection, Control
 
-A, B, C = "A: alpha = 0", "B: autonomous", "C: controlled"
-D, E, F = "D: context input", "E: random directions", "F: p always reset"
+A, B, C = "A (alpha = 0)", "B (autonomous)", "C (controlled)"
+D, E, F = "D (context input)", "E (random directions)", "F (p always reset)"
 GRU, LSTM, STATE_SPACE, RESERVOIR, GATED = "GRU", "LSTM", "state-space", "reservoir", "gated"
 
 FROZEN: dict[str, Any] = {"frozen": ("weights", "directions"), "readout_by": "ridge", "radius": 0.9}

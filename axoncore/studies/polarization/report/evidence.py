@@ -66,8 +66,8 @@ def labelled(plan: Plan, results: Results) -> dict[tuple[str, str], Runs]:
     return {(t, label(r, arm)): runs for (t, r, arm), runs in probed(plan, results).items()}
 
 
-def label(regime: str, arm: str) -> str:
-    return arm if regime == THROUGH_TIME else f"{arm}, {regime}"
+def label(regime: str, name: str) -> str:
+    return name if regime == THROUGH_TIME else f"{name}, {regime}"
 
 
 def judged(pairs: Pairs) -> list[Comparison]:

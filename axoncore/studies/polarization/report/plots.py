@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from ...comparisons import Scores
-from ..plan import C_WITHOUT_ALPHA, LATCHED
+from ..plan import LATCHED
 from ..variants import VARIANTS
 from .evidence import interval
 
@@ -18,7 +18,7 @@ Curve = Mapping[Any, Scores]
 
 _WIDTH = 10
 _PALETTE = ["black", *(f"C{k}" for k in (0, 3, 2, 9, 7, 1, 4, 5, 8, 6))]
-_COLOURS = dict(zip(VARIANTS, _PALETTE, strict=True)) | {C_WITHOUT_ALPHA: "C7", LATCHED: "C1"}
+_COLOURS = dict(zip(VARIANTS, _PALETTE, strict=True)) | {LATCHED: "C1"}
 _MOST_MARKERS = 12
 
 
@@ -72,7 +72,7 @@ def paths(panels: Mapping[str, Sequence[tuple[int, list[int]]]]) -> Figure:
     for panel, drawn in zip(axes, panels.values(), strict=True):
         classes = max(each for each, _ in drawn) + 1
         for each, degrees in drawn:
-            colour = f"C{each}" if classes <= 10 else colormaps["hsv"](each / classes)
+            colour = f"C{each % 10}" if classes <= 10 else colormaps["hsv"](each / classes)
             steps, angles = np.arange(1, len(degrees) + 1), np.array(degrees, float)
             jumps = np.flatnonzero(np.abs(np.diff(angles)) > 180) + 1
             broken = (np.insert(x.astype(float), jumps, np.nan) for x in (steps, angles))

@@ -4,13 +4,29 @@ from itertools import product
 
 from ...comparisons import tally
 from ...page import Plot, Section, Table
-from ..plan import NEURONS, ON_A_RESERVOIR, SIZES, THROUGH_TIME, Plan, Sweep, sized
+from ..plan import LATCHED, NEURONS, ON_A_RESERVOIR, SIZES, THROUGH_TIME, Plan, Sweep, sized
 from ..runs import Name, Results
 from ..tasks import HORIZON
-from ..variants import VARIANTS, A, B, C, D
+from ..variants import VARIANTS, A, B, C, D, E, F
 from . import plots
-from .evidence import Runs, accuracy, each_seed, evidence, finding, judged, percent, scored_on
+from .evidence import (
+    Runs,
+    accuracy,
+    each_seed,
+    evidence,
+    finding,
+    judged,
+    label,
+    percent,
+    scored_on,
+)
 
+_ABLATIONS = A, B, C, D, E, F
+_BY_DEPTH = (
+    ("The variants, trained through time.", THROUGH_TIME, _ABLATIONS),
+    ("B and its rivals.", THROUGH_TIME, (B, *VARIANTS.keys() - _ABLATIONS)),
+    ("Frozen reservoirs.", ON_A_RESERVOIR, (*_ABLATIONS, LATCHED)),
+)
 _CHIP_HEADINGS = "Network", "Neurons", "Parameters", "Cycles a step", "What it is"
 
 
@@ -38,13 +54,13 @@ def variants(plan: Plan, results: Results) -> Section:
     costs = [
         (arm, run.neurons, f"{run.parameters:,}", cycles, VARIANTS[arm].description)
         for arm, (run, *_) in arms[plan.focus.name].items()
-        for cycles in [f"{run.simulated_cycles:,.0f}" if run.simulated_cycles else "not compiled"]
+        for cycles in [f"{run.simulated_cycles:,.0f}" if run.simulated_cycles else "not counted"]
     ]
     headings = "Task", "Network", "Parameters", "Model", "Accuracy", "Unseen depths", "B minus it"
     parts = [
         Table(
             f"The networks for {plan.focus.name}. Cycles are those of the first seed on the "
-            "simulated RTL, with the fastest number of interleaved streams.",
+            "simulated RTL, with the fastest number of interleaved streams. Not in a quick run.",
             _CHIP_HEADINGS,
             costs,
         ),
@@ -56,17 +72,18 @@ def variants(plan: Plan, results: Results) -> Section:
 
 def depths(plan: Plan, results: Results) -> list[Section]:
     parts = []
-    for regime in (THROUGH_TIME, ON_A_RESERVOIR):
+    for caption, regime, shown in _BY_DEPTH:
         trained = {t: d for t, d in plan.depths.items() if d > 1 and _arms(results, t, regime)}
         panels = {
             task: {
                 arm: {depth: accuracy(runs, depth, depth) for depth in range(1, HORIZON + 1)}
                 for arm, runs in _arms(results, task, regime).items()
+                if arm in shown
             }
             for task in trained
         }
         if panels:
-            caption = f"{regime.capitalize()}. Training saw the depths up to the dotted line."
+            caption += " Training saw the depths up to the dotted line."
             parts.append(Plot(caption, plots.curves(panels, "depth", trained=trained)))
     return [Section("Accuracy by depth", "", parts)] if parts else []
 
@@ -113,9 +130,9 @@ def _choice(sweep: Sweep, results: Results) -> Name:
 def sweeps(plan: Plan, results: Results) -> Section:
     panels, rows, sentences, tuned = {}, [], [], {}
     for sweep in plan.sweeps:
-        chosen, place = _choice(sweep, results), f"{sweep.task}, {sweep.regime}"
+        chosen, place = _choice(sweep, results), label(sweep.regime, sweep.task)
         test = accuracy(results[chosen])
-        sentences.append(f"{place}: {chosen[2]} ({test.by_seed.mean():.1%})")
+        sentences.append(f"{chosen[2]} on {sweep.task} ({test.by_seed.mean():.1%})")
         if sweep.regime == THROUGH_TIME:
             tuned[sweep.variant] = test
         for knob, values in sweep.knobs.items():
@@ -140,8 +157,8 @@ def sweeps(plan: Plan, results: Results) -> Section:
     text += f" Between the chosen ones: {tally(family)}." * bool(family)
     how = (
         "One setting is changed at a time, and the network is trained again. The choice is the "
-        "best mean on validation data, over all depths; the test data has no say. 'hidden' is the "
-        "number of the controller's hidden neurons. B with alpha 0 is A."
+        "best mean on validation data, over all depths; the first of equals wins, and the test data has no "
+        "say. 'hidden' is the number of the controller's hidden neurons. B with alpha 0 is A."
     )
     headings = "Task", "Setting", "Validation", "Test", ""
     parts = [
