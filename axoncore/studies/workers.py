@@ -87,10 +87,12 @@ def _ignore_interrupts() -> None:
 def _cluster(address: str) -> Iterator[Executor]:
     from distributed import Client, KilledWorker
     from distributed.client import FutureCancelledError
+    from distributed.comm import get_address_host_port
 
     try:
+        get_address_host_port(address)  # a Client that cannot parse it hangs as it closes
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
-    except (OSError, ValueError, TypeError, AssertionError) as error:
+    except (OSError, ValueError, TypeError, NotImplementedError) as error:
         raise ToolError(
             f"No Dask scheduler answers at '{address}'; give the address that `dask scheduler` "
             "prints, or leave out --cluster."

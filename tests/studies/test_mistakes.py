@@ -1,8 +1,10 @@
 import pytest
 
 import axoncore
-from axoncore.model.errors import DataError, SettingsError
+from axoncore.model.errors import DataError, SettingsError, ToolError
+from axoncore.model.progress import silent
 from axoncore.studies import study
+from axoncore.studies.workers import Workers
 
 
 @pytest.mark.parametrize("name", ["reflectron.html", "reflectron.csv", "reflectron.jsonl"])
@@ -29,3 +31,10 @@ def test_mistakes_are_named_before_anything_is_written(tmp_path, rng):
         with pytest.raises(error, match=message):
             study(**{"name": "reflectron", "output": tmp_path / "out"} | arguments)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:port", "127.0.0.1", "post://127.0.0.1:1"])
+def test_what_is_no_address_is_refused_without_a_connection(address, monkeypatch):
+    monkeypatch.setattr("distributed.Client", lambda *_, **__: pytest.fail("It connected."))
+    with pytest.raises(ToolError, match="give the address that `dask scheduler` prints"):
+        next(Workers(cluster=address).finish([print], silent))

@@ -157,8 +157,8 @@ def sweeps(plan: Plan, results: Results) -> Section:
     text += f" Between the chosen ones: {tally(family)}." * bool(family)
     how = (
         "One setting is changed at a time, and the network is trained again. The choice is the "
-        "best mean on validation data, over all depths; the first of equals wins, and the test data has no "
-        "say. 'hidden' is the number of the controller's hidden neurons. B with alpha 0 is A."
+        "best mean on validation data, over all depths; the first of equals wins, and the test "
+        "data has no say. 'hidden' counts the controller's hidden neurons. B with alpha 0 is A."
     )
     headings = "Task", "Setting", "Validation", "Test", ""
     parts = [
