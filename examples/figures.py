@@ -21,6 +21,7 @@ from sklearn.neural_network import MLPClassifier
 import axoncore
 from axoncore.data.builtin import MEMORY_TASKS
 from axoncore.model.batches import Examples
+from axoncore.model.golden import Golden
 from axoncore.model.model import Scaling
 from axoncore.model.settings import make_settings
 from axoncore.model.training import fit_seeds
@@ -77,21 +78,18 @@ def example(name: str, data: str, **changes: object) -> list[axoncore.Model]:
 
 
 def retention() -> None:
-    def by_depth(model: axoncore.Model, on: str) -> np.ndarray:
-        right = []
-        with axoncore.Stream(model, on=on) as stream:
-            for steps, label in zip(test.x, test.y, strict=True):
-                stream.reset()
-                right.append(stream.feed(steps).labels[-100:] == label)
-        return np.mean(right, axis=0)
+    def by_depth(model: axoncore.Model) -> np.ndarray:
+        sums = Golden(model.compiled.graph).run(model.quantise(test.inputs)[0], every_step=True)
+        classes = sums.argmax(axis=1).reshape(len(test), -1)[:, -100:]
+        return np.mean(classes == test.y[:, None], axis=0)
 
     heading("Example", "Depths", "Mean", "Lowest", "alpha = 0", "Paired difference", "Mismatches")
     for name, task, last in (("mode-reservoir", "mode", 11), ("context-area", "radar", 12)):
         test = MEMORY_TASKS[task].draw(np.random.default_rng(2027), 100, 100)
         models = example(name, task)
-        wrong = sum(axoncore.verify(model, test).mismatches for model in models)
+        wrong = sum(axoncore.verify(model, test, limit=4).mismatches for model in models)
         ours, plain = (
-            np.array([by_depth(model, "golden") for model in arm])
+            np.array([by_depth(model) for model in arm])
             for arm in (models, example(name, task, alpha=0))
         )
         for depths, chosen in ((f"1-{last}", slice(last)), ("100", slice(99, 100))):
@@ -102,17 +100,17 @@ def retention() -> None:
 
 
 def controllers() -> None:
-    heading("Example", "Mean", "Lowest", "Controller frozen", "Controller blinded afterwards")
+    heading("Example", "Mean", "Lowest", "With the controller's weights zeroed")
     for name in ("gate", "select"):
-        models, untaught = (example(name, "distract", frozen=x) for x in ((), "controller"))
-        ours, frozen = ([m.training["accuracy"] for m in arm] for arm in (models, untaught))
+        models = example(name, "distract")
+        ours = [model.training["accuracy"] for model in models]
         blinded, test = [], axoncore.load_data("distract:test")
         for model in models:
             port, memory = model.network.layers
             layers = replace(port, weights=0 * port.weights), memory
             blind = replace(model, network=replace(model.network, layers=layers))
             blinded.append(np.mean(axoncore.predict(blind, test).labels == test.y))
-        shares = np.mean(ours), min(ours), np.mean(frozen), np.mean(blinded)
+        shares = np.mean(ours), min(ours), np.mean(blinded)
         row(f"`{name}`", *(f"{share:.1%}" for share in shares))
 
 
