@@ -78,7 +78,7 @@ def _drawn(
 ) -> dict[str, Array]:
     neurons, bound = part.neurons, _bound(settings, inputs)
     layer = {"weights": rng.uniform(-bound, bound, (neurons, inputs)), "bias": np.zeros(neurons)}
-    if part.activation == "linear":
+    if part.is_controller and part.activation == "linear":
         layer["weights"] *= _UNDECIDED
     if spread:
         layer["weights"] *= _SPREAD_WEIGHTS
