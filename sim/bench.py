@@ -114,7 +114,7 @@ def _build(block: Any, passes: str, tracing: bool) -> Path:
         *("--vpi", "--public-flat-rw", *["--trace"] * tracing),
         *("-LDFLAGS", f"-Wl,-rpath,'{libraries}' -L'{libraries}' -lcocotbvpi_verilator"),
         # Python is the slow side, so a quick compile is worth more than a quick model.
-        *("-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0", "main.cpp"),
+        *("-MAKEFLAGS", "OPT_FAST=-O0", "main.cpp"),
     ]
     main = (cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp").read_text()
 

@@ -27,6 +27,7 @@ _FLAGS = [
     "-Werror-USERERROR",  # how a cell's model refuses its parameters
     "-Wno-ASSIGNIN",  # TRELLIS_IO has an inout port, even on an input pin
 ]
+_RUNTIME_SWITCHES = "--vpi", "--public-flat-rw", "--trace"  # each adds to Verilator's library
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,11 @@ class Verilator:
         """All that decides what `build` makes of a design and its arguments."""
         return [self.version, tool_version("yosys"), READ_DESIGN, _WRITE, _FLAGS, cell_models()]
 
-    def build(
-        self, folder: Path, arguments: Sequence[str | Path], program: str, passes: str = ""
-    ) -> None:
+    @property
+    def _program(self) -> str:
+        return shutil.which("verilator", path=self.path) or "verilator"
+
+    def build(self, folder: Path, arguments: Sequence[str], program: str, passes: str = "") -> None:
         """Compile `design.il` in `folder`, with the vendor's cells, into `folder / program`.
 
         `passes` are yosys commands that change the design first.
@@ -50,14 +53,28 @@ class Verilator:
         script = "; ".join(filter(None, [READ_DESIGN, passes, _WRITE]))
         run_tool("yosys", ["-q", "-p", script], folder)
         (folder / "cells.v").write_text(cell_models())
-        command: list[str | Path] = [shutil.which("verilator", path=self.path) or "verilator"]
-        command += ["--cc", "--exe", "--build", "-j", "0", "--Mdir", "objects", "--prefix", "Vtop"]
-        command += ["--top-module", "top", "-o", f"../{program}", *_FLAGS, "design.v", "-v"]
-        # Verilator's makefile wants a python3, and conda's cannot run under this one's settings.
-        command += ["cells.v", "-MAKEFLAGS", f"PYTHON3='\"{sys.executable}\"'", *arguments]
-        env = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "VERILATOR_ROOT")}
-        run(command, folder, "verilator", env | {"PATH": self.path})
+        runtime = self._runtime([switch for switch in _RUNTIME_SWITCHES if switch in arguments])
+        linking = ["--exe", "-o", f"../{program}", "-MAKEFLAGS", "VM_GLOBAL_FAST="]
+        self._compile(folder, ["design.v", "-v", "cells.v", *linking, *runtime, *arguments])
         shutil.rmtree(folder / "objects")
+
+    def _runtime(self, switches: list[str]) -> list[Path]:
+        """Verilator's own library, which takes several times as long to compile as a block."""
+
+        def make(folder: Path) -> None:
+            (folder / "empty.v").write_text("module top; endmodule")
+            self._compile(folder, ["empty.v", *switches])
+
+        folder = cached("runtimes", [self.version, self._program, _FLAGS, switches], make)
+        return sorted(folder.glob("objects/verilated*.o"))
+
+    def _compile(self, folder: Path, arguments: Sequence[str | Path]) -> None:
+        command = [self._program, "--cc", "--build", "-j", "0", "--Mdir", "objects"]
+        command += ["--prefix", "Vtop", "--top-module", "top", *_FLAGS]
+        # Verilator's makefile wants a python3, and conda's cannot run under this one's settings.
+        command += ["-MAKEFLAGS", f"PYTHON3='\"{sys.executable}\"'"]
+        env = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "VERILATOR_ROOT")}
+        run([*command, *arguments], folder, "verilator", env | {"PATH": self.path})
 
 
 @cache
