@@ -40,7 +40,8 @@ def training_rows(model: "Model") -> Rows:
     scope = f" on {record['test_samples']:,} held out" if "test_samples" in record else ""
     if "imported" in record and not record["test_samples"]:
         scope = f" on the {record['samples']:,} of the data"
-    scores = _score_rows(record, scope) or {"Scores": "not measured: nothing was held out"}
+    why = f"{record['changed_by']} changed it" if "changed_by" in record else "nothing was held out"
+    scores = _score_rows(record, scope) or {"Scores": f"not measured: {why}"}
     return {"Network": _shape(model)} | scores
 
 

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from numbers import Real as Number
 from typing import Any, Self
@@ -22,11 +22,15 @@ from .model.errors import DataError, SettingsError
 from .model.formats import Floats, Ints
 from .model.graph import Registers
 from .model.model import Model
-from .model.network import Layer, LayerState, initial_state
+from .model.network import Layer, LayerState, Network, initial_state
 from .model.progress import log
 from .model.reference import Reference, with_directions
+from .model.sequences import Sequences
 from .prediction import Prediction
+from .scores import Scores
 from .targets import open_runner
+
+_MOST_STEPS = 2**53  # that a float counts exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,7 @@ class Stream:
         self._steps = self._saturations = 0
         self._total = np.zeros(len(model.labels))
         self._overdriven: set[int] = set()  # layers whose activations were set beyond tanh's
+        self._rewarded = False
 
     def __enter__(self) -> Self:
         return self
@@ -81,9 +86,7 @@ class Stream:
 
         is_float = isinstance(runner, Reference)
         inputs, clipped = (model.scaling(inputs), 0) if is_float else model.quantise(inputs)
-        sums: Any = (
-            runner.feed(inputs.values) if model.sequential else runner.run(inputs, every_step=False)
-        )
+        sums: Any = (runner.feed if model.sequential else self._each_row)(inputs.values)
         if model.sequential and model.network.readout == "mean":
             totals = np.cumsum(np.vstack([self._total, sums]), axis=0)[1:]
             sums = totals / (self._steps + 1 + np.arange(len(steps)))[:, None]
@@ -98,6 +101,15 @@ class Stream:
         before, self._saturations = self._saturations, runner.saturations
         return Prediction.of(model, sums * self._output_step, clipped, self._saturations - before)
 
+    def _each_row(self, rows: Any) -> Any:
+        """The last row runs on the kept stream, so the state is what it left, on every target."""
+        runner, steps = self._runner, self._steps
+        most = [runner.run(Sequences.table(rows[:-1]), every_step=False)] if len(rows) > 1 else []
+        if self.model.compiled.graph.stateful:
+            self.reset()
+            self._steps = steps
+        return np.concatenate([*most, runner.feed(rows[-1:])])
+
     def set_beta(
         self, value: float, *, layer: int = 0, stage: int = 0, unit: int, split: str = "output"
     ) -> None:
@@ -106,7 +118,7 @@ class Stream:
         `model` becomes a copy that has the new beta, and the one given stays as it was.
         """
         network = with_beta(self.model.network, value, layer, stage, unit, split)
-        self.model = replace(self.model, network=network)
+        self.model = _changed(self.model, network, "a new beta")
         if isinstance(self._runner, Reference):
             self._runner.change_betas(network)
         else:
@@ -126,7 +138,7 @@ class Stream:
         if layer is not None and not (isinstance(layer, Integral) and layer in polarized):
             choices = ", ".join(map(str, polarized))
             raise SettingsError(f"layer must be a polarized one ({choices}), not {layer!r}.")
-        numbers = all(isinstance(value, Number) for value in (reward, eta_d))
+        numbers = all(isinstance(value, Number | np.bool_) for value in (reward, eta_d))
         if not (numbers and eta_d >= 0 and abs(rate := float(eta_d * reward)) <= f.RATE_MAX):
             raise SettingsError(
                 f"eta_d must be 0 or more, and times the reward within +-{f.RATE_MAX}; they are "
@@ -135,6 +147,7 @@ class Stream:
         chosen = polarized if layer is None else [layer]
         if self._overdriven.intersection(chosen):
             raise DataError("A reward needs activations within +-1, and the state set has others.")
+        self._rewarded = True
         for index in chosen:
             if isinstance(self._runner, Reference):
                 self._runner.learn(index, rate)
@@ -151,7 +164,8 @@ class Stream:
 
     def learned_model(self) -> Model:
         """A copy with the target's `directions`, which compile to the same integers."""
-        return replace(self.model, network=with_directions(self.model.network, self.directions))
+        network = with_directions(self.model.network, self.directions)
+        return _changed(self.model, network, "rewards") if self._rewarded else replace(self.model)
 
     def reset(self) -> None:
         layers = tuple(initial_state(np, layer) for layer in self.model.network.layers)
@@ -184,8 +198,8 @@ class Stream:
             )
         layers = [_checked(*pair) for pair in zip(network.layers, state.layers, strict=True)]
         total = _vector(state.total, len(self._total), "total") / self._output_step
-        if state.steps < 0:
-            raise DataError(f"The state's steps cannot be {state.steps}.")
+        if not (isinstance(state.steps, Integral) and 0 <= state.steps <= _MOST_STEPS):
+            raise DataError(f"The state's steps cannot be {state.steps!r}.")
         if isinstance(runner, Reference):
             runner.write_state(layers)
         else:
@@ -200,6 +214,12 @@ class Stream:
             total = np.round(total)
         self._steps, self._total = state.steps, total
         self._overdriven = {k for k, each in enumerate(layers) if np.abs(each.a).max() > 1}
+
+
+def _changed(model: Model, network: Network, cause: str) -> Model:
+    """The scores were those of another network, so they are dropped."""
+    record = model.training | asdict(Scores()) | {"changed_by": cause}
+    return replace(model, network=network, training=record)
 
 
 def _real_state(layer: Layer, step: Real, registers: Registers) -> LayerState:

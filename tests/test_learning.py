@@ -139,3 +139,38 @@ def test_a_reward_needs_directions_and_activations_that_tanh_can_give(rng):
         stream.state = replace(state, layers=(state.layers[0]._replace(a=np.array([1, -1] * 2)),))
         stream.reward(10)
     np.testing.assert_allclose(integer.directions[0], real.directions[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_table_s_last_row_teaches_on_every_target(rng, rows):
+    model = replace(model_of(rng, random_layer(rng, 3, 6)), sequential=False)
+    x, turned = rng.normal(size=(rows, 3)), {}
+    for on in ("float", "golden", "sim"):
+        with axoncore.Stream(model, on=on) as stream:
+            stream.feed(-x)
+            stream.feed(x)
+            stream.reward(np.True_, eta_d=0.5)
+            turned[on] = stream.directions[0]
+    with axoncore.Stream(replace(model, sequential=True)) as alone:
+        alone.feed(x[-1])
+        alone.reward(1, eta_d=0.5)
+        expected = alone.directions[0]
+    assert np.abs(expected - model.network.layers[0].directions).max() > 0.05
+    assert (turned["golden"] == expected).all() and (turned["sim"] == expected).all()
+    assert turned["float"] == pytest.approx(expected, abs=0.02)
+
+
+def test_a_model_that_rewards_changed_loses_its_scores(cli, demo_model):
+    with axoncore.Stream(demo_model) as stream:
+        stream.feed(np.ones(12))
+        assert stream.learned_model().training == demo_model.training
+        stream.reward(-1)
+        stream.learned_model().save("learned.axon")
+    assert axoncore.load("learned.axon").training["accuracy"] is None
+    assert "not measured: rewards changed it" in cli("inspect", "learned.axon").stdout
+
+
+@pytest.mark.parametrize("steps", [-1, 1.5, None, "3", 2**63])
+def test_a_state_s_steps_are_a_count(demo_model, steps):
+    with axoncore.Stream(demo_model) as stream, pytest.raises(DataError, match="steps cannot be"):
+        stream.state = replace(stream.state, steps=steps)

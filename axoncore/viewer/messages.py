@@ -75,7 +75,7 @@ class State(_Message):
     """In real units. When it is set, what is left out stays as it is."""
 
     layers: Annotated[list[LayerState], Field(fail_fast=True)] | None = None
-    steps: Annotated[int, Field(ge=0, le=2**53)] | None = None
+    steps: Annotated[int, Field(ge=0)] | None = None
     """Since the reset."""
     total: Vector | None = None
     """The sum of the outputs so far, if the readout takes the mean."""
