@@ -1,5 +1,5 @@
-# Every target sets up .venv first. Name another interpreter with `make PYTHON=python3.12`.
-PYTHON ?= python3
+# Every target sets up .venv first. cocotb and onnxruntime have no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/ready
 
@@ -66,9 +66,8 @@ mutate: $(READY)
 
 setup: $(READY)
 
-$(READY): pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
-		"axoncore needs Python 3.11 or newer; name one with make PYTHON=...")'
+$(READY): pyproject.toml .python-version
+	@$(PYTHON) -c '' || { echo "Install $(PYTHON), or name it with make PYTHON=..."; exit 1; }
 	@echo "Installing axoncore and its Python packages into .venv"
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'

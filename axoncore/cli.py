@@ -166,7 +166,7 @@ def _check_output(output: Path, what: str, *sources: str | Path | None) -> None:
         raise SettingsError(f"'{output}' is {what}; write the model somewhere else.")
 
 
-def _save(model: "axoncore.Model", output: Path, as_json: bool) -> None:
+def _save(model: axoncore.Model, output: Path, as_json: bool) -> None:
     """Write a new model, and report its scores and the boards that it does not fit."""
     from .inspection import fit_on_boards
 

@@ -96,7 +96,7 @@ class PredictionWriter:
     def __init__(self, raw: bool) -> None:
         self._raw, self._started = raw, False
 
-    def write(self, result: "Prediction") -> None:
+    def write(self, result: Prediction) -> None:
         columns = {"prediction": result.labels, **result.origin}
         if self._raw:
             columns |= {f"out_{k}": column for k, column in enumerate(result.outputs.T)}

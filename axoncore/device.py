@@ -179,7 +179,7 @@ class Device:
                     at[stream], left[stream] = following
                     yield from (clear(*span) for span in self._state_spans(stream))
             live = left > 0
-            steps = int(min(self._most_steps(live.sum() * every_step), left[live].min()))
+            steps = min(self._most_steps(int(live.sum()) * every_step), int(left[live].min()))
             inputs = [sequences.values[a : a + steps * n] for a, n in zip(at, live, strict=True)]
             emit = np.flatnonzero(live if every_step else left == steps)
             yield from self._advance(inputs, emit.tolist(), every_step)

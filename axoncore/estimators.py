@@ -101,7 +101,7 @@ class _Estimator(BaseEstimator):
             raise DataError("There is only 1 sample to learn from; give more.")
         if hasattr(self, "feature_names_in_"):
             medians = np.median(data.inputs.values, axis=0).tolist()
-            features = tuple(map(Feature, self.feature_names_in_, medians))
+            features = tuple(map(Feature, self.feature_names_in_, medians, strict=True))
             data = replace(data, schema=Schema(features=features))
         return replace(data, y=y)
 

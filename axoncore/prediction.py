@@ -27,9 +27,7 @@ class Prediction:
     """For a table, columns that say where each sample came from."""
 
     @classmethod
-    def of(
-        cls, model: Model, outputs: Floats, clipped: Ints | int, saturations: int
-    ) -> "Prediction":
+    def of(cls, model: Model, outputs: Floats, clipped: Ints | int, saturations: int) -> Prediction:
         """From the network's `outputs`."""
         if model.target:
             outputs = outputs * model.target.deviation + model.target.mean

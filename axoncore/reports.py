@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 _MATRIX_CLASSES = 30  # more are too wide to read
 
 
-def _place(result: "Benchmark | Suite | Verification") -> str:
+def _place(result: Benchmark | Suite | Verification) -> str:
     if result.measured_on == "board":
         return f"a board, on {result.target}"
     return f"a simulation, not a board: {result.target}"
 
 
-def _shape(model: "Model") -> str:
+def _shape(model: Model) -> str:
     bits = ", ".join(map(str, model.calibration.weight_bits))
     readout = f" readout of the {model.network.readout} state," * model.sequential
     return (
@@ -35,7 +35,7 @@ def _shape(model: "Model") -> str:
     )
 
 
-def training_rows(model: "Model") -> Rows:
+def training_rows(model: Model) -> Rows:
     record = model.training
     scope = f" on {record['test_samples']:,} held out" if "test_samples" in record else ""
     if "imported" in record and not record["test_samples"]:
@@ -72,7 +72,7 @@ def show_classes(scores: Mapping[str, Any]) -> None:
     table(headings, rows, width=sum(len(name) + 12 for name in [*headings, *recall]))
 
 
-def verification_rows(result: "Verification") -> Rows:
+def verification_rows(result: Verification) -> Rows:
     rows = {
         "Compared": f"{result.samples:,} samples, {result.steps:,} steps",
         "Checked on": _place(result),
@@ -97,7 +97,7 @@ def warn_of_saturation(inputs: int, inner: int) -> None:
         )
 
 
-def benchmark_rows(result: "Benchmark") -> Rows:
+def benchmark_rows(result: Benchmark) -> Rows:
     megahertz = result.clock_hz / 1e6
     rows = {
         "Measured on": _place(result),
@@ -124,7 +124,7 @@ def benchmark_rows(result: "Benchmark") -> Rows:
     }
 
 
-def show_suite(result: "Suite") -> None:
+def show_suite(result: Suite) -> None:
     def rounded(value: float | None, scale: float = 1, places: int = 2) -> str | None:
         return None if value is None else f"{value * scale:,.{places}f}"
 
@@ -167,7 +167,7 @@ def _streams(count: int) -> str:
     return f"{count} stream{'s' * (count > 1)}"
 
 
-def build_rows(result: "Build") -> Rows:
+def build_rows(result: Build) -> Rows:
     names = {"cells": "Cells", "flip_flops": "Flip-flops", "block_rams": "Block RAMs"}
     names |= {"sprams": "SPRAMs", "dsps": "DSPs"}
     return {
@@ -179,7 +179,7 @@ def build_rows(result: "Build") -> Rows:
     }
 
 
-def flash_rows(result: "Flashed") -> Rows:
+def flash_rows(result: Flashed) -> Rows:
     lasting = " (it lasts until the power goes)" * (result.written_to == "SRAM")
     return {
         "Bitstream": str(result.build.bitstream),
@@ -189,7 +189,7 @@ def flash_rows(result: "Flashed") -> Rows:
     }
 
 
-def show_boards(result: "Boards") -> None:
+def show_boards(result: Boards) -> None:
     rows = {f"{port}": f"may be the {' or '.join(port.boards)}" for port in result.ports}
     show(None, rows or {"Plugged in": "none"}, as_json=False)
     table(
@@ -209,7 +209,7 @@ def show_boards(result: "Boards") -> None:
     )
 
 
-def finding_rows(findings: "list[Finding]") -> Rows:
+def finding_rows(findings: list[Finding]) -> Rows:
     return {each.subject: f"{'ok     ' if each.ok else 'PROBLEM'} {each.text}" for each in findings}
 
 
@@ -218,7 +218,7 @@ def percent(share: float) -> str:
     return f"{100 * share:,.0f}%" if 1 <= share < 1e4 else f"{100 * share:.3g}%"
 
 
-def _show_precision(parts: "list[Precision]") -> None:
+def _show_precision(parts: list[Precision]) -> None:
     ranges = ["peak", "limit", "range used", "bits used"]
     table(
         ["on the data", *ranges, "RMS error", "largest error", "relative error", "saturated"],
@@ -239,7 +239,7 @@ def _show_precision(parts: "list[Precision]") -> None:
     )
 
 
-def show_inspection(model: "Model", result: "Inspection") -> None:
+def show_inspection(model: Model, result: Inspection) -> None:
     labels = ", ".join(map(str, result.labels))
     rows = {"Network": _shape(model), "Target" if model.target else "Labels": labels}
     if schema := model.schema:

@@ -36,14 +36,14 @@ class Request(NamedTuple):
     def encode(self) -> bytes:
         return header(self.command, self.option, self.address, self.units) + self.data
 
-    def cut(self, room: int, reply_room: int) -> tuple["Request", "Request"] | None:
+    def cut(self, room: int, reply_room: int) -> tuple[Request, Request] | None:
         """A read or a write as two, the first of which just fits; or None if it cannot be cut."""
         size = {Command.WRITE: room - HEADER_BYTES, Command.READ: reply_room}.get(self.command, 0)
         if size < _SMALLEST_PIECE or room < HEADER_BYTES:
             return None
         return self._part(0, size // 2), self._part(size // 2, self.units)
 
-    def _part(self, start: int, end: int) -> "Request":
+    def _part(self, start: int, end: int) -> Request:
         return self._replace(
             address=self.address + start,
             units=end - start,

@@ -3,14 +3,10 @@
 The functions take int64 arrays and broadcast.
 """
 
-from typing import TypeVar
-
 import numpy as np
 
 from . import formats as f
 from .formats import Floats, Ints
-
-Int = TypeVar("Int", int, Ints)
 
 _lines = np.repeat(f.TANH_LINES, len(f.TANH_TABLE) // len(f.TANH_LINES), axis=0)
 _tanh = np.vstack([(_lines - f.TANH_TABLE[:, None])[::-1], _lines + f.TANH_TABLE[:, None]])
@@ -24,7 +20,7 @@ def round_shift(value: Ints, shift: Ints | int) -> Ints:
     return (value + (1 << shift >> 1)) >> shift
 
 
-def signed(value: Int, bits: int) -> Int:
+def signed[Int: (int, Ints)](value: Int, bits: int) -> Int:
     """Read the low `bits` of a value as two's complement."""
     half = 1 << bits - 1
     return ((value + half) & (2 * half - 1)) - half
@@ -84,7 +80,7 @@ def decay(v: Ints, mu: Ints | int) -> Ints:
     return round_shift(v * mu, f.MU_BITS)
 
 
-def normalize(heading: Int, reach: Int, push_x: Int, push_y: Int) -> Int:
+def normalize[Int: (int, Ints)](heading: Int, reach: Int, push_x: Int, push_y: Int) -> Int:
     """The heading of `CORDIC_GAIN * reach * p + push`, or that of p if the sum is too short.
 
     Like `blend`, it takes plain integers too, which are far quicker than arrays of one element.
@@ -94,7 +90,7 @@ def normalize(heading: Int, reach: Int, push_x: Int, push_y: Int) -> Int:
     return _heading(*_measure(x + push_x, y + push_y, z), 1, heading)
 
 
-def blend(heading: Int, *words: Int) -> Int:
+def blend[Int: (int, Ints)](heading: Int, *words: Int) -> Int:
     """The heading of `CORDIC_GAIN**2 * |size| * p + push`, or that of p if `gauge` is too short.
 
     `words` are the x and y of gauge, size and push. With q in each, in the right proportions,
@@ -121,20 +117,20 @@ def turn(direction: Ints, heading: Ints, a: Ints, pull: int) -> Ints:
     return (middle + swing(between, decay(magnitude, pull)) >> spare) % 2**f.FINE_BITS
 
 
-def swing(angle: Int, reach: Int) -> Int:
+def swing[Int: (int, Ints)](angle: Int, reach: Int) -> Int:
     """atan(CORDIC_GAIN * reach * sin(angle) / TURN_ONE), as a heading."""
     z, sign = _fold(angle)
     _, y, z = _rotate(reach * sign, z)
     return _measure(0 * y + f.TURN_ONE, y, z)[1]
 
 
-def _fold(heading: Int) -> tuple[Int, Int]:
+def _fold[Int: (int, Ints)](heading: Int) -> tuple[Int, Int]:
     """An angle in the right half plane, and -1 if the heading is opposite to it or else 1."""
     z = signed(heading, f.HEADING_BITS - 1)
     return z, 1 - 2 * ((heading - z) >> f.HEADING_BITS - 1 & 1)
 
 
-def _rotate(x: Int, z: Int) -> tuple[Int, Int, Int]:
+def _rotate[Int: (int, Ints)](x: Int, z: Int) -> tuple[Int, Int, Int]:
     """What it leaves of z is kept for `_measure`, where it cancels the rotation's own error."""
     y = 0 * z
     for step, angle in enumerate(f.ARCTANGENTS):
@@ -143,7 +139,7 @@ def _rotate(x: Int, z: Int) -> tuple[Int, Int, Int]:
     return x, y, z
 
 
-def _measure(x: Int, y: Int, z: Int) -> tuple[Int, Int]:
+def _measure[Int: (int, Ints)](x: Int, y: Int, z: Int) -> tuple[Int, Int]:
     """Turn a vector onto the nearer half of the x axis, and add its angle from there to z."""
     for step, angle in enumerate(f.ARCTANGENTS):
         turn = ~(x ^ y) >> 63 | 1
@@ -151,6 +147,6 @@ def _measure(x: Int, y: Int, z: Int) -> tuple[Int, Int]:
     return x, z
 
 
-def _heading(x: Int, z: Int, sign: Int | int, otherwise: Int) -> Int:
+def _heading[Int: (int, Ints)](x: Int, z: Int, sign: Int | int, otherwise: Int) -> Int:
     new = (z + (((x ^ sign) >> 63 & 1) << f.HEADING_BITS - 1)) & (1 << f.HEADING_BITS) - 1
     return otherwise + (new - otherwise) * (signed(x, f.SHORT_BITS + 1) != x)

@@ -40,7 +40,7 @@ class Blueprint(msgspec.Struct, frozen=True):
             for index, part in enumerate(self.parts)
         )
 
-    def changed(self, **values: object) -> "Blueprint":
+    def changed(self, **values: object) -> Blueprint:
         """With these values in every part."""
         parts = (msgspec.structs.replace(part, **values) for part in self.parts)
         return Blueprint(tuple(parts), self.readout)

@@ -33,10 +33,10 @@ class Vector:
     step: Real
     limit: Real
 
-    def times(self, weights: Floats) -> "Sum":
+    def times(self, weights: Floats) -> Sum:
         return Sum({self: weights}, np.zeros(len(weights)))
 
-    def scaled(self, factor: Real = 1.0) -> "Sum":
+    def scaled(self, factor: Real = 1.0) -> Sum:
         return self.times(np.eye(self.width) * factor)
 
 
@@ -47,13 +47,13 @@ class Sum:
     terms: dict[Vector, Floats]
     bias: Floats
 
-    def __add__(self, other: "Sum | Real") -> "Sum":
+    def __add__(self, other: Sum | Real) -> Sum:
         if not isinstance(other, Sum):
             return Sum(self.terms, self.bias + other)
         added = {vector: self.terms.get(vector, 0) + w for vector, w in other.terms.items()}
         return Sum(self.terms | added, self.bias + other.bias)
 
-    def __mul__(self, factor: float) -> "Sum":
+    def __mul__(self, factor: float) -> Sum:
         return Sum({vector: w * factor for vector, w in self.terms.items()}, self.bias * factor)
 
     @property

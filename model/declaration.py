@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import combinations, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 from .blueprint import Blueprint, Part
 from .errors import SettingsError
@@ -27,7 +27,6 @@ from .values import MAX_LAYERS, MAX_NEURONS, converted, located, plain_name, unk
 from .wiring import Connection, Control, Rule
 
 SECTIONS = ("modules", "connections", "controllers", "control")
-_Read = TypeVar("_Read")
 
 
 def declared(sections: Mapping[str, Any], settings: Collection[str]) -> Blueprint:
@@ -61,9 +60,9 @@ class _Declaration:
                 self._add(self._read(table, read_control))
         self._check_use()
 
-    def _named(
-        self, section: str, sections: Mapping[str, Any], read: Callable[[Any], _Read]
-    ) -> dict[str, _Read]:
+    def _named[T](
+        self, section: str, sections: Mapping[str, Any], read: Callable[[Any], T]
+    ) -> dict[str, T]:
         with located(section):
             found = entries(sections.get(section, {}), f"[{section}.NAME]")
             if len(found) > MAX_LAYERS:
@@ -76,7 +75,7 @@ class _Declaration:
                 found[name] = self._read(table, read)
         return found
 
-    def _read(self, table: Any, read: Callable[[Any], _Read]) -> _Read:
+    def _read[T](self, table: Any, read: Callable[[Any], T]) -> T:
         """TOML puts a line that is added at the end of a file into its last table."""
         for key in table if isinstance(table, Mapping) else ():
             if plain_name(key) in self._top_keys:

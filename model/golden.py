@@ -172,7 +172,7 @@ def _each(cordic: Callable[..., Ints], *words: Ints) -> Ints:
     """For every stream."""
     if len(words[0]) > _FEW_STREAMS:
         return cordic(*words)
-    return np.array(list(map(cordic, *(word.tolist() for word in words))))
+    return np.array(list(map(cordic, *(word.tolist() for word in words), strict=True)))
 
 
 def _times(signal: Ints, share: Ints) -> Ints:

@@ -140,7 +140,7 @@ class Graph:
         """By each steered operation, the one that steers it."""
         return {op.steers: k for k, op in enumerate(self.operations) if op.steers is not None}
 
-    def with_directions(self, fine_directions: dict[int, Ints]) -> "Graph":
+    def with_directions(self, fine_directions: dict[int, Ints]) -> Graph:
         operations = list(self.operations)
         for index, fine in fine_directions.items():
             polarization = replace(self.polarized[index], fine_direction=fine)
@@ -179,7 +179,7 @@ class Registers:
     """The heading before the blend, in an operation that is steered."""
 
     @classmethod
-    def initial(cls, neurons: int, *streams: int) -> "Registers":
+    def initial(cls, neurons: int, *streams: int) -> Registers:
         shapes: list[list[int]] = [[neurons], [2], [2], [], []]
         return cls(*(np.zeros((*streams, *shape), np.int64) for shape in shapes))
 
@@ -188,7 +188,7 @@ class Registers:
         """The angle of p."""
         return f.to_radians(self.heading, f.HEADING_BITS)
 
-    def __getitem__(self, streams: int | slice | None) -> "Registers":
+    def __getitem__(self, streams: int | slice | None) -> Registers:
         return Registers(*(part[streams] for part in vars(self).values()))
 
 

@@ -55,7 +55,7 @@ class Plan(NamedTuple):
     """With the reward's sign."""
 
     @classmethod
-    def of(cls, settings: Settings, samples: int, updates: int) -> "Plan":
+    def of(cls, settings: Settings, samples: int, updates: int) -> Plan:
         values = {name: getattr(settings, name) for name in cls._fields[2:]}
         values["reward_rate"] *= settings.reward_sign
         return cls(samples, 1 / max(updates, 1), **values)
@@ -81,7 +81,7 @@ class _State(NamedTuple):
     baseline: Array
 
 
-def learner_for(settings: Settings, network: Network) -> "Learner | None":
+def learner_for(settings: Settings, network: Network) -> Learner | None:
     """The one that an earlier fit compiled, if it can serve. None if it would have no work."""
     form, parameters = taken_apart(network)
     groups = {group_of(form, k, name) for k, part in enumerate(parameters) for name in part}

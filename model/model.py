@@ -25,7 +25,7 @@ class Scaling:
     deviation: Floats
 
     @classmethod
-    def fit(cls, values: Floats) -> "Scaling":
+    def fit(cls, values: Floats) -> Scaling:
         """A feature that never varies is only centred."""
         constant = values.max(axis=0) == values.min(axis=0)
         size = np.where(constant, 1, np.abs(values).max(axis=0))  # keeps the squares in range
@@ -77,7 +77,7 @@ class Model:
         weight_bits: int | None = None,
         progress: Progress = silent,
         **details: Any,
-    ) -> "Model":
+    ) -> Model:
         """Calibrate a float network on raw `inputs`. `details` are the remaining fields."""
         regression = details.get("target") is not None
         calibration = calibrate(

@@ -102,7 +102,7 @@ def measure(
     names = [layer_name(network, k).removeprefix("the ") for k in range(len(saturated))]
     return Measurement(
         first.result("inputs", clipped),
-        list(map(_Tally.result, [*layers, last], names, saturated)),
+        list(map(_Tally.result, [*layers, last], names, saturated, strict=True)),
         {
             index: cells[index].result(f"{names[index]} cells", golden.saturated[operation])
             for index, (operation, _) in compiled.cells.items()

@@ -6,7 +6,7 @@ A word is described by its fields' widths, from bit 0 upwards.
 from enum import IntEnum
 
 from . import formats as f
-from .arithmetic import Int
+from .formats import Ints
 from .spec import EngineSpec, address_bits
 
 Fields = dict[str, int]
@@ -129,7 +129,7 @@ def pack(fields: Fields, **values: int) -> int:
     return word
 
 
-def unpack(fields: Fields, word: Int) -> dict[str, Int]:
+def unpack[Int: (int, Ints)](fields: Fields, word: Int) -> dict[str, Int]:
     values = {}
     for name, bits in fields.items():
         word, values[name] = divmod(word, 1 << bits)

@@ -92,7 +92,7 @@ class Identity:
         return pack(_IDENTITY, **values).to_bytes(self.SIZE, "little")
 
     @classmethod
-    def from_bytes(cls, raw: bytes) -> "Identity":
+    def from_bytes(cls, raw: bytes) -> Identity:
         found = unpack(_IDENTITY, int.from_bytes(raw, "little"))
         if found["version"] != VERSION:
             raise GatewareError(

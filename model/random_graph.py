@@ -45,7 +45,7 @@ def random_case(rng: np.random.Generator, spec: EngineSpec) -> tuple[Graph, int,
         except FitError:
             continue
         lengths = rng.integers(1, 9, rng.integers(2, 8))
-        values = extreme_integers(rng, f.VALUE_MIN, f.VALUE_MAX, lengths.sum(), graph.inputs)
+        values = extreme_integers(rng, f.VALUE_MIN, f.VALUE_MAX, int(lengths.sum()), graph.inputs)
         values[rng.random(len(values)) < 0.1] = 0
         return graph, streams, Sequences(values, lengths)
 

@@ -29,11 +29,11 @@ class Sequences:
     lengths: Ints
 
     @classmethod
-    def of(cls, sequences: list[NDArray[Any]]) -> "Sequences":
+    def of(cls, sequences: list[NDArray[Any]]) -> Sequences:
         return cls(np.concatenate(sequences), np.array([len(s) for s in sequences], np.int64))
 
     @classmethod
-    def table(cls, samples: NDArray[Any]) -> "Sequences":
+    def table(cls, samples: NDArray[Any]) -> Sequences:
         return cls(samples, np.ones(len(samples), np.int64))
 
     @cached_property
@@ -57,17 +57,17 @@ class Sequences:
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return (self[index] for index in range(len(self)))
 
-    def take(self, indices: Ints) -> "Sequences":
+    def take(self, indices: Ints) -> Sequences:
         lengths = self.lengths[indices]
         check_size(int(lengths.sum()) * self.features, "take fewer windows with a longer --stride")
         moved = self.starts[indices] - (np.cumsum(lengths) - lengths)
         return Sequences(self.values[np.arange(lengths.sum()) + np.repeat(moved, lengths)], lengths)
 
-    def holding(self, values: NDArray[Any]) -> "Sequences":
+    def holding(self, values: NDArray[Any]) -> Sequences:
         """The same sequences, with `values` in place of their own."""
         return Sequences(values, self.lengths)
 
-    def parts(self) -> Iterator["Sequences"]:
+    def parts(self) -> Iterator[Sequences]:
         """All the sequences in order, in parts that can be run."""
         yield self
 

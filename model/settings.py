@@ -122,7 +122,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         port = Part(name="controller", neurons=2, connections=(Connection(0),), is_controller=True)
         return Blueprint((*parts, port), (Connection(count),))
 
-    def for_data(self, inputs: Sequences, changing: float = 0.0) -> "Settings":
+    def for_data(self, inputs: Sequences, changing: float = 0.0) -> Settings:
         """With `readout` and `epochs` chosen, where they were left to the data.
 
         `changing` is the share of windows within which the label changes.

@@ -3,7 +3,7 @@
 import re
 import reprlib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -30,7 +30,6 @@ MAX_ALTERNATIVES = 8
 
 Texts = Annotated[tuple[str, ...], Meta(max_length=MAX_CONNECTIONS)]
 Port = Literal["polarization", "gate", "select"]
-_Statement = TypeVar("_Statement", bound=msgspec.Struct)
 _NAME = r"[^\W\d][\w-]{0,31}"
 _RANGE = re.compile(r"\s*([0-9]{1,9})\s*(?::\s*([0-9]{1,9})\s*)?")
 
@@ -96,7 +95,7 @@ def entries(table: Any, example: str) -> dict[str, Any]:
     return found
 
 
-def _read(kind: type[_Statement], table: Any, example: str) -> _Statement:
+def _read[Statement: msgspec.Struct](kind: type[Statement], table: Any, example: str) -> Statement:
     values = converted(entries(table, example), kinds_of(kind), "key")
     for field in msgspec.structs.fields(kind):
         if field.required and field.name not in values:

@@ -129,9 +129,14 @@ def _fit_together(
         return dict(zip(examples, networks, strict=True))
     batchers = [Batcher(np.random.default_rng(s), settings, each) for s, each in examples.items()]
     total = int(settings.epochs) * batchers[0].per_epoch
-    plan, rests = Plan.of(settings, len(inputs[0]), total), list(map(_rest, networks, inputs))
+    plan, rests = (
+        Plan.of(settings, len(inputs[0]), total),
+        list(map(_rest, networks, inputs, strict=True)),
+    )
 
-    state = jax.tree.map(lambda *arrays: np.stack(arrays), *map(learner.start, networks, rests))
+    state = jax.tree.map(
+        lambda *arrays: np.stack(arrays), *map(learner.start, networks, rests, strict=True)
+    )
     at_once = _batches_per_call(inputs, batchers[0].size, len(networks) * networks[0].parameters)
     for done in range(0, total, at_once):
         count = min(at_once, total - done)

@@ -83,7 +83,7 @@ def check_block(
                 plusargs=["+verilator+rand+reset+2", f"+verilator+seed+{seed + 1}"],
             )
             passed = get_results(results) == (1, 0)
-        except (SystemExit, RuntimeError):  # how cocotb's runner reports a failure
+        except SystemExit, RuntimeError:  # how cocotb's runner reports a failure
             passed = False
         found = json.loads(report.read_text()) if report.exists() else {}
         if "failure" in found:

@@ -39,7 +39,9 @@ def _scikit_learn(name: str) -> Splits:
     bunch = getattr(sklearn.datasets, f"load_{name}")()
     data = from_arrays(bunch.data, bunch.target_names[bunch.target])
     medians = np.median(data.split(seed=0)[0].inputs.values, axis=0).tolist()
-    schema = Schema(features=tuple(map(Feature, map(str, bunch.feature_names), medians)))
+    schema = Schema(
+        features=tuple(map(Feature, map(str, bunch.feature_names), medians, strict=True))
+    )
     return replace(data, schema=schema).split(seed=0)
 
 

@@ -121,7 +121,8 @@ class Numbers(NamedTuple):
     def likely(self) -> bool:
         """Whether the column is one of numbers, whatever else has got into it."""
         known = self.values[~np.isnan(self.values)]
-        return len(known) >= self.stray.sum() or len(np.unique(known)) > max(20, len(known) // 2)
+        stray = int(self.stray.sum())
+        return len(known) >= stray or len(np.unique(known)) > max(20, len(known) // 2)
 
 
 def numbers(cells: Cells, mark: str | None, point_is_usual: bool) -> Numbers:

@@ -53,12 +53,12 @@ class Dataset:
         """A table's array, or a list with an array of steps by features for each sequence."""
         return list(self.inputs) if self.sequential else self.inputs.values
 
-    def take(self, indices: Ints) -> "Dataset":
+    def take(self, indices: Ints) -> Dataset:
         y = None if self.y is None else self.y[indices]
         origin = {name: column[indices] for name, column in self.origin.items()}
         return replace(self, inputs=self.inputs.take(indices), y=y, origin=origin, source=None)
 
-    def split(self, seed: int, share: float = SHARE) -> tuple["Dataset", "Dataset"]:
+    def split(self, seed: int, share: float = SHARE) -> tuple[Dataset, Dataset]:
         """The rest, and `share` of each class held out. Every class stays in the rest."""
         assert self.y is not None
         if self.noun == "window":

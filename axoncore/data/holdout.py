@@ -49,7 +49,7 @@ def hold_out(
     whole `groups`, by their column; then the last in `times`, or without those a random part.
     """
     classes = classes_of(y)
-    count = classes.max() + 1
+    count = int(classes.max()) + 1
 
     def ways() -> Iterator[tuple[str, Mask]]:
         for name, members in groups.items():
@@ -76,8 +76,7 @@ def hold_out(
     for how, held in ways():  # noqa: B007
         taken = np.append(0, np.cumsum(samples.take(held).covered()))
         kept = taken[samples.ends] == taken[samples.starts]
-        if len(np.unique(classes[kept])) == count and len(np.unique(classes[held])) >= min(
-            count, 2
-        ):
+        learned, tested = (len(np.unique(classes[part])) for part in (kept, held))
+        if learned == count and tested >= min(count, 2):
             break
     return kept, held, how

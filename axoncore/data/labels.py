@@ -30,7 +30,7 @@ def are_amounts(values: NDArray[Any]) -> bool:
     if len(distinct) <= _FEW_CLASSES:
         return len(distinct) > max(len(values) / 2, 5)
     numbered = distinct[0] in (0, 1) and np.ptp(distinct) + 1 == len(distinct) <= _NUMBERED_CLASSES
-    return not (numbered and 4 * counts.min() >= max(counts.max(), 8))
+    return not (numbered and 4 * counts.min() >= counts.max(initial=8))
 
 
 def for_task(y: NDArray[Any], task: str) -> NDArray[Any]:

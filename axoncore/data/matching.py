@@ -64,7 +64,7 @@ def by_position(table: Table, schema: Schema, means: Floats, ignore: list[str]) 
             "training, and name the others with --label or --ignore."
         )
     log.warning("Reading the features by position, from %s.", listed(names))
-    features = tuple(map(Feature, names, means.tolist()))
+    features = tuple(map(Feature, names, means.tolist(), strict=True))
     return msgspec.structs.replace(schema, features=features, ids=tuple(ids))
 
 

@@ -42,7 +42,7 @@ class Options:
             raise SettingsError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
 
     @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "Options":
+    def of(cls, keywords: dict[str, Any]) -> Options:
         if unknown := keywords.keys() - set(NAMES):
             raise SettingsError(f"There is no keyword '{min(unknown)}'; try {', '.join(NAMES)}.")
         return cls(**keywords)

@@ -40,7 +40,7 @@ class Samples:
     def last_rows(self) -> Ints:
         return self.order[self.ends - 1]
 
-    def take(self, chosen: Ints | Mask) -> "Samples":
+    def take(self, chosen: Ints | Mask) -> Samples:
         return Samples(self.order, self.recordings, self.starts[chosen], self.lengths[chosen])
 
     def covered(self) -> Mask:
@@ -144,7 +144,7 @@ def _with_gap(schema: Schema, steps: Floats) -> Schema:
 def _windows(table: Table, runs: Samples, schema: Schema, names: list[str]) -> Samples:
     """Cut each unbroken run of rows, starting at its first."""
     assert schema.window
-    if schema.window > (longest := runs.lengths.max()):
+    if schema.window > (longest := int(runs.lengths.max())):
         gaps = f", or allow steps in time of over {schema.gap:g} with --gap" if schema.gap else ""
         raise DataError(
             f"{table.name} has at most {counted(longest, 'row')} on end, and a window takes "

@@ -40,7 +40,7 @@ class Table:
         return len(next(iter(self.columns.values())))
 
     @cached_property
-    def _names(self) -> "Names":
+    def _names(self) -> Names:
         return Names(self.columns)
 
     def find(self, name: str) -> str | None:
@@ -49,7 +49,7 @@ class Table:
             return name
         return self.claims[name] if name in self.claims else self._names.find(name, self.name)
 
-    def matched(self, schema: Schema) -> "Table":
+    def matched(self, schema: Schema) -> Table:
         return replace(self, claims=self._names.claims(schema, self.name))
 
     def require(self, name: str) -> str:
@@ -63,7 +63,7 @@ class Table:
             return np.strings.strip(cells)
         return np.where(np.isnan(cells), "", cells.astype(TEXT))
 
-    def sample(self, name: str) -> "Table":
+    def sample(self, name: str) -> Table:
         """Up to a few hundred cells from all over a column."""
         cells = self.columns[self.require(name)]
         return replace(self, columns={name: cells[:: len(cells) // 256 + 1]}, lines=None)

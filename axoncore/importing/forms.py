@@ -32,7 +32,7 @@ class Signal:
     """The network's inputs, or the result of a layer that reads `source`."""
 
     width: int
-    source: "Signal | None" = None
+    source: Signal | None = None
     layer: Layer | None = None
     sigmoid: bool = False
     """It is the layer's activation, in place of tanh."""
@@ -53,7 +53,7 @@ class Form:
     """The operators that came after it, which keep the order of its units."""
     labels: tuple[Any, ...] | None = None
 
-    def then(self, weights: Floats, bias: Floats | float = 0.0) -> "Form":
+    def then(self, weights: Floats, bias: Floats | float = 0.0) -> Form:
         """Follow it by a matrix, or by a factor for each unit."""
 
         def times(w: Floats) -> Floats:

@@ -75,7 +75,7 @@ class Input:
     dtype: np.dtype[Any]
 
     @classmethod
-    def of(cls, value: onnx.ValueInfoProto, reader: object) -> "Input":
+    def of(cls, value: onnx.ValueInfoProto, reader: object) -> Input:
         kind, types = value.type.tensor_type, onnx.TensorProto
         if kind.elem_type not in (types.FLOAT, types.DOUBLE, types.INT32, types.INT64):
             raise Refusal(

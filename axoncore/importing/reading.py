@@ -40,7 +40,7 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, set[Path]]:
     model = onnx.ModelProto()
     try:
         model.ParseFromString(path.read_bytes())
-    except (DecodeError, UnicodeDecodeError):
+    except DecodeError, UnicodeDecodeError:
         model.Clear()
     if not (model.graph.node and model.graph.output and model.opset_import):
         cause = "damaged, cut short or not an ONNX file" if size else "empty"
@@ -96,7 +96,7 @@ def _load_external(tensor: onnx.TensorProto, model: Path) -> Path:
             stream.seek(int(entries.get("offset", 0)))
             tensor.raw_data = stream.read(size)
         whole = len(tensor.raw_data) == size == int(entries.get("length", size))
-    except (KeyError, ValueError, OverflowError):
+    except KeyError, ValueError, OverflowError:
         whole = False
     if not whole:
         raise damaged(f"{quoted(location)} does not hold the tensor {quoted(tensor.name)}")

@@ -1,14 +1,12 @@
 """Families of paired comparisons, as sentences, tables and plots."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from .statistics import MARGIN, Difference, Verdict, paired, verdicts
-
-Arm = TypeVar("Arm")
 
 _COLOURS = {
     "higher": "#116329",
@@ -37,7 +35,7 @@ class Scores(NamedTuple):
     """The least by which one of them can move."""
 
 
-def compare(
+def compare[Arm](
     pairs: Mapping[tuple[str, str], tuple[Arm, Arm]],
     scores: Callable[[Arm], Scores],
     test: Callable[..., Difference] = paired,

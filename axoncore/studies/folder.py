@@ -5,15 +5,13 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from axoncore.console import spreadsheet_text
 from axoncore.model.errors import SettingsError
 from axoncore.model.model_file import write_atomically
-
-T = TypeVar("T")
 
 # How each file begins. One that begins otherwise is somebody else's.
 _REPORT_MARK = '<!DOCTYPE html>\n<meta charset="utf-8"><meta name="generator" content="axoncore">\n'
@@ -38,7 +36,7 @@ class Folder:
                     "name another folder."
                 )
 
-    def recall(self, kind: type[T]) -> dict[str, T]:
+    def recall[T](self, kind: type[T]) -> dict[str, T]:
         """What was recorded, but for a line that an interruption cut short."""
         self._path.mkdir(parents=True, exist_ok=True)
         if not self._journal.exists():

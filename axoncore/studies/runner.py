@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgspec
 from threadpoolctl import threadpool_limits
@@ -18,12 +18,10 @@ from .folder import Folder
 from .splits import quiet
 from .workers import Workers
 
-Run = TypeVar("Run", covariant=True)
-
 _REPORTS = {"claims", "comparisons", "fixed_point", "page", "report", "statistics"}
 
 
-class Job(Protocol[Run]):
+class Job[Run](Protocol):
     """The first `seeds` seeds of one experiment. It is pickled on its way to a worker."""
 
     @property
@@ -38,7 +36,7 @@ class Job(Protocol[Run]):
     def run(self, seeds: list[int], progress: Progress) -> Mapping[int, Run]: ...
 
 
-def run_jobs(
+def run_jobs[Run](
     jobs: Sequence[Job[Run]], kind: type[Run], folder: Folder, workers: Workers, progress: Progress
 ) -> dict[Any, list[Run]]:
     """By name and seed: what the folder's journal has from the same code, and the rest, added."""
@@ -75,7 +73,7 @@ def _key(code: str, job: Job[Any], seed: int) -> str:
     return hashlib.sha256(msgspec.json.encode((code, job.causes(seed), seed))).hexdigest()[:24]
 
 
-def _run(code: str, job: Job[Run], seeds: list[int], progress: Progress) -> Mapping[int, Run]:
+def _run[Run](code: str, job: Job[Run], seeds: list[int], progress: Progress) -> Mapping[int, Run]:
     if code != code_digest():
         raise ToolError("A worker has another version of axoncore; install the same one on each.")
     # With one thread each, workers do not crowd each other, and sums round alike everywhere.

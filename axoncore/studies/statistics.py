@@ -72,4 +72,4 @@ def verdicts(family: Sequence[Difference]) -> list[Verdict]:
             return "tie"
         return "leans higher" if each.low > 0 else "leans lower" if each.high < 0 else "cannot tell"
 
-    return list(map(verdict, family, significant([each.p for each in family])))
+    return list(map(verdict, family, significant([each.p for each in family]), strict=True))

@@ -6,14 +6,11 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, 
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TypeVar
 
 import loky
 
 from axoncore.model.errors import SettingsError, ToolError
 from axoncore.model.progress import Progress, log, part_of, silent
-
-T = TypeVar("T")
 
 _TASK = "Running the study"
 _MOST_BY_DEFAULT = 8  # each holds JAX and its programs, about a gigabyte
@@ -40,7 +37,7 @@ class Workers:
                 f"{self.cluster!r} is no cluster's address; give one such as tcp://HOST:8786."
             )
 
-    def finish(
+    def finish[T](
         self, calls: Sequence[Callable[[Progress], T]], progress: Progress
     ) -> Generator[tuple[int, T]]:
         """The index and result of each call, as it ends. Closing it abandons the others."""

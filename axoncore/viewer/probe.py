@@ -141,7 +141,7 @@ class Probe:
             self._warnings = warnings.texts
             try:
                 yield
-            except (DataError, SettingsError):
+            except DataError, SettingsError:
                 moved = self._state is not saved[0]
                 self._state, self._last, self._trail = saved
                 if moved:

@@ -16,7 +16,7 @@ class Exam(NamedTuple):
     history: int | None = None
     """The steps before the tail, if there is one."""
 
-    def part(self, count: int, depth: int | None = None) -> "Exam":
+    def part(self, count: int, depth: int | None = None) -> Exam:
         """At most `count` sequences, with their tails cut to `depth`."""
         chosen = np.arange(len(self.inputs))
         if self.history is None:  # these may be sorted by class

@@ -92,7 +92,9 @@ def probe(network: Network, exam: Exam, seed: int) -> dict[str, float]:
         layers[index] = replace(layers[index], directions=change(layers[index].directions, rng))
         traces[name] = trace(replace(network, layers=tuple(layers)), exam)
     mean = network.readout == "mean"
-    measures = {name: exam.by_depth(each.outputs, mean).mean() for name, each in traces.items()}
+    measures: dict[str, float] = {
+        name: exam.by_depth(each.outputs, mean).mean() for name, each in traces.items()
+    }
 
     rows = exam.inputs.starts + exam.turns  # the one step at which nothing but p differs
     before, after = (_centred(each.outputs[rows]) for each in (plain, traces[HALF_TURN]))

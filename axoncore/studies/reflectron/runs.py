@@ -54,7 +54,7 @@ class Job(NamedTuple):
     def causes(self, seed: int) -> Any:
         return self.source[seed].digest, self.settings, self.standardised
 
-    def run(self, seeds: list[int], progress: Progress) -> dict[int, "Run"]:
+    def run(self, seeds: list[int], progress: Progress) -> dict[int, Run]:
         with chip.connect() as link:
             return dict(_run(self, seeds, link, progress))
 
