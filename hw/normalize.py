@@ -55,7 +55,7 @@ class Normalize(wiring.Component):
         # The job's phase, one-hot. A blend measures lengths first, and z then stands still.
         phase = Signal(7, init=1)
         heading, reach, rotating, push_x, push_y, _measuring, done = (phase[k] for k in range(7))
-        lengths, sizing = Signal(), Signal()
+        lengths, sizing = Signal(), Signal(name="sizing")
         turning = Signal()
         adding = Signal()
         unfed = Signal()  # a turn goes through the phases of the push without words

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import axoncore
@@ -29,8 +31,14 @@ def test_the_scikit_learn_page(tmp_path, monkeypatch):
 def test_the_readme_s_commands(cli):
     lines = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[1].splitlines()]
     assert lines.pop() == ["axoncore", "build", "icebreaker"]  # `make bitstream` runs this one
-    for program, *words in lines:
+    *ending, serving = lines
+    for program, *words in ending:
         assert program == "axoncore" and cli(*words).stdout
+    command = [sys.executable, "-m", *serving, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        url = server.stdout.readline()
+        server.kill()
+    assert url.startswith("http://127.0.0.1:")
 
 
 def test_the_board_file_on_the_page_is_the_example():

@@ -22,6 +22,7 @@ def sizes(spec):
         Region.OFFSETS: spec.rows * 2,
         Region.ROWS: spec.rows,
         Region.NEURONS: spec.polarized_neurons * 2,
+        Region.DIRECTIONS: spec.polarized_neurons * 2,
         Region.PROGRAM: spec.instructions * p.units(p.instruction_bits(spec)),
     }
 
@@ -54,8 +55,9 @@ def test_networks_are_found_for_any_sizes(rng):
         (Region.WEIGHTS, 2047, 0, "weights"),
         (Region.OFFSETS, 127, 7, "offsets"),
         (Region.PAIRS, 123, 8, "paired weights"),
-        (Region.ROWS, 60, 0, "rows"),
-        (Region.NEURONS, 62, 3, "neurons"),
+        (Region.ROWS, 60, 1, "rows"),  # bit 0 makes a readout steer, which stops an earlier network
+        (Region.NEURONS, 63, 3, "neurons"),
+        (Region.DIRECTIONS, 63, 3, "neurons"),  # the last write to that word
         (Region.BETAS, 41, 5, "betas"),
         (Region.PROGRAM, 120, 0, "program"),
     ],

@@ -236,7 +236,8 @@ def _cell(name: str, value: Any) -> str:
     if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
         raise DataError(f"The row has several values in '{name}'; give one, or a DataFrame.")
     value = value.total_seconds() if isinstance(value, timedelta) else value
-    return "" if value is None else str(float(value) if isinstance(value, np.floating) else value)
+    text = "" if value is None else str(float(value) if isinstance(value, np.floating) else value)
+    return text.encode(errors="backslashreplace").decode()  # JSON can hold half a surrogate pair
 
 
 def from_frame(frame: Any) -> Table:

@@ -1,5 +1,6 @@
 """The REST API gives what a Stream gives."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -172,6 +173,9 @@ def test_a_table_s_rows_are_answered_alone_and_by_name(serve, on):
 
     state = api.get("state").json()
     assert "area" in api.post("step", json={"x": {"town": "Ely"}}).json()["detail"]
+    for row in ({"town": "Ely", "area": "\ud800"}, {"town": "Ely", "\ud800": 1}):
+        response = api.post("step", content=json.dumps({"x": row}), headers=JSON)
+        assert response.status_code == 422
     for path, body in (("turn", {"degrees": 1}), ("reward", {"reward": 1})):
         assert "no polarized layer" in api.post(path, json=body).json()["detail"]
     assert api.put("state", json={}).json() == state
