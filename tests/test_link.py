@@ -157,7 +157,7 @@ def test_a_half_loaded_model_never_runs(link, rng):
         link.exchange([clear(region, 200, 1)])
         assert not runs()
         link.exchange([ARM])
-    others = {Region.STATUS, Region.VALUES, Region.SLOTS, Region.BETAS}
+    others = {Region.STATUS, Region.VALUES, Region.SLOTS, Region.BETAS, Region.DIRECTIONS}
     assert set(Region) - set(MODEL_REGIONS) == others
 
 
