@@ -5,6 +5,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -93,8 +94,9 @@ def build(
     order = list(dict.fromkeys([board.seed, *range(1, seeds + 1)]))[:seeds]
     together = min(os.cpu_count() or 1, 2)
     with ThreadPoolExecutor(together) as pool:
-        for first in range(0, seeds, together):
-            tried += pool.map(attempt, order[first : first + together])
+        # The board's own seed usually closes, so it has the machine to itself.
+        for some in (order[:1], *batched(order[1:], together, strict=False)):
+            tried += pool.map(attempt, some)
             for result, routed in tried:
                 if result.fmax_hz >= board.clock_hz:
                     shutil.copy(synthesis / "yosys.log", folder)

@@ -25,10 +25,10 @@ def test_the_icebreaker_closes_timing_within_its_size(cli, tmp_path):
 
 
 def test_a_build_that_misses_timing_fails_and_writes_no_bitstream(tmp_path):
-    (tmp_path / "icebreaker.bin").write_bytes(b"an older design")
-    with pytest.raises(TimingError, match="needs 60, so no bitstream"):
-        axoncore.build(changed(find_board(), clock_hz=60_000_000), tmp_path, seeds=1)
-    assert not list(tmp_path.glob("*.bin"))
+    (tmp_path / "tiny.bit").write_bytes(b"an older design")
+    with pytest.raises(TimingError, match="needs 200, so no bitstream"):
+        axoncore.build(changed(find_board(TINY), clock_hz=200_000_000), tmp_path, seeds=1)
+    assert not list(tmp_path.glob("*.bit"))
 
 
 def test_an_engine_too_large_for_its_chip_is_refused_before_routing(tmp_path):

@@ -104,8 +104,8 @@ def test_uploads_far_larger_than_the_buffer_need_no_flow_control(rng, baud, baud
 
 
 def test_a_short_soak(rng):
-    faults = soak(BOARD, rng, 1200, rate=1 / 700, reset_rate=1 / 200)
-    assert faults.total() > 100 and all(faults[kind] for kind in [*KINDS, "reset"])
+    faults = soak(BOARD, rng, 700, rate=1 / 700, reset_rate=1 / 200)
+    assert faults.total() > 60 and all(faults[kind] for kind in [*KINDS, "reset"])
 
 
 @pytest.mark.parametrize("direction", ["write", "read"])

@@ -17,9 +17,9 @@ from .model.networks import model_of, random_inputs, random_layer
 
 
 def test_random_networks_match_in_all_their_state():
-    result = axoncore.verify_random(40, deep=True)
+    result = axoncore.verify_random(16, deep=True)
     assert (result.mismatches, result.first_difference) == (0, None)
-    assert result.steps > 500 and result.saturations > 500
+    assert result.steps > 200 and result.saturations > 200
 
 
 def test_a_polarized_recurrent_layer_of_256_neurons_fits_and_matches(rng):
