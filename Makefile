@@ -51,7 +51,7 @@ viewer: $(READY)
 	$(BIN)/pytest tests/viewer/browser.py
 
 netlists: $(READY)
-	$(BIN)/pytest -n 2 tests/netlists.py
+	$(BIN)/pytest -n 2 --dist worksteal tests/netlists.py
 
 boards: $(READY)
 	$(BIN)/pytest --log-cli-level INFO tests/boards.py

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -35,14 +34,3 @@ def test_an_engine_too_large_for_its_chip_is_refused_before_routing(tmp_path):
     board = find_board(TINY)
     with pytest.raises(FitError, match="32 dsps where the chip has 28"):
         axoncore.build(changed(board, spec=replace(board.spec, lanes=32)), tmp_path)
-
-
-def test_flash_and_self_test_the_emulated_icebreaker(cli, install, tmp_path):
-    """All is real but the programmer, which has no board to write to."""
-    install("openFPGALoader", f"echo $@ > '{tmp_path}/arguments'")
-    with axoncore.Emulator("icebreaker", baud=3_000_000) as emulator:
-        result = cli("flash", "icebreaker", "--port", emulator.port)
-    assert "flash, not SRAM" in result.stderr and "program; 0 retries" in result.stdout
-    *options, bitstream = (tmp_path / "arguments").read_text().split()
-    assert options == ["-b", "ice40_generic", "--write-flash", "--verify"]
-    assert Path(bitstream).stat().st_size > 104_000

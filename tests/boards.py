@@ -1,6 +1,7 @@
-"""The builds that CI leaves out. `make boards` runs this, which takes about 20 minutes."""
+"""The builds that CI leaves out. `make boards` runs this, which takes about 40 minutes."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -20,8 +21,20 @@ def test_the_icebreaker_closes_at_12_mbaud(tmp_path):
     assert build.fmax_hz >= 48_000_000 and build.baud == 12_000_000
 
 
-def test_the_netlist_of_an_ecp5_build_equals_the_golden_model(cli, demo_model):
+@pytest.mark.parametrize("board", ["icebreaker", "ulx3s-25f"])
+def test_the_netlist_of_a_build_equals_the_golden_model(cli, demo_model, board):
     demo_model.save("demo.axon")
-    words = ["japanese-vowels:test", "--limit", 10, "--on", "netlist", "--board", "ulx3s-25f"]
+    words = ["japanese-vowels:test", "--limit", 10, "--on", "netlist", "--board", board]
     report = json.loads(cli("verify", "demo.axon", *words, "--json").stdout)
     assert (report["samples"], report["mismatches"]) == (10, 0)
+
+
+def test_flash_and_self_test_the_emulated_icebreaker(cli, install, tmp_path):
+    """All is real but the programmer, which has no board to write to."""
+    install("openFPGALoader", f"echo $@ > '{tmp_path}/arguments'")
+    with axoncore.Emulator("icebreaker", baud=3_000_000) as emulator:
+        result = cli("flash", "icebreaker", "--port", emulator.port)
+    assert "flash, not SRAM" in result.stderr and "program; 0 retries" in result.stdout
+    *options, bitstream = (tmp_path / "arguments").read_text().split()
+    assert options == ["-b", "ice40_generic", "--write-flash", "--verify"]
+    assert Path(bitstream).stat().st_size > 104_000

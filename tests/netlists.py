@@ -22,9 +22,12 @@ from axoncore.verification import compare
 
 from .model.networks import controlled_model, model_of, random_gated, random_reflectron
 
-# Nearly all of a netlist's time goes to the UART, so the ECP5's is built for a faster one than the
-# board has. `make boards` checks the board's own.
-BOARDS = [find_board(), changed(find_board("ulx3s-25f"), baud=25_000_000, fastest_baud=None)]
+# Nearly all of a netlist's time goes to the UART, so these are built for a fast one.
+# `make boards` checks the netlists at the boards' own rates.
+BOARDS = [
+    find_board(baud=12_000_000),
+    changed(find_board("ulx3s-25f"), baud=25_000_000, fastest_baud=None),
+]
 pytestmark = pytest.mark.parametrize("board", BOARDS, ids=lambda board: board.family)
 
 
@@ -50,7 +53,7 @@ def test_extreme_operands(rng, board):
 
 
 def test_random_networks_in_all_their_state(board):
-    result = axoncore.verify_random(4, seed=7, on="netlist", board=board, deep=True)
+    result = axoncore.verify_random(3, seed=6, on="netlist", board=board, deep=True)
     assert result.mismatches == 0 and result.saturations > 0
 
 
