@@ -51,7 +51,7 @@ def progress() -> Iterator[Progress]:
             nonlocal shown
             if time.monotonic() - shown > _QUIET_S:
                 shown = time.monotonic()
-                log.info("%s: %d%%", task, 100 * done // total)
+                print(f"{task}: {100 * done // total}%", file=sys.stderr)  # the log may be muted
 
         yield line
         return

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import axoncore
+from axoncore import console
+from axoncore.studies.splits import quiet
 
 from .model.networks import model_of, random_layer
 
@@ -155,3 +157,10 @@ def test_training_says_what_looks_wrong(cli):
     notes = cli("train", "rnn", "--data", "a.npz", "--set", "epochs=50", "-o", "m").stderr
     for note in ("never vary: 0, 1", "give x[..., None]", "held-out data: class rare"):
         assert note in notes
+
+
+def test_progress_reaches_a_log_file_while_a_study_holds_back_messages(capsys, monkeypatch):
+    monkeypatch.setattr(console, "_QUIET_S", -1)
+    with console.progress() as progress, quiet():
+        progress("Running the study", 1, 4)
+    assert capsys.readouterr().err == "Running the study: 25%\n"
