@@ -19,14 +19,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 import axoncore
-from axoncore.data.builtin import MEMORY_TASKS
 from axoncore.model.batches import Examples
-from axoncore.model.golden import Golden
 from axoncore.model.model import Scaling
 from axoncore.model.settings import make_settings
 from axoncore.model.training import fit_seeds
 from axoncore.studies.reflectron.article import EXPERIMENTS
-from axoncore.studies.statistics import paired
 
 SEEDS = 10
 
@@ -72,37 +69,11 @@ def accuracy() -> None:
     print(f"\npolarized - rnn, paired: {gain.mean():+.2f} points, standard error {error:.2f}")
 
 
-def example(name: str, data: str, **changes: object) -> list[axoncore.Model]:
-    path = Path(__file__).with_name(f"{name}.toml")
-    return [axoncore.train(path, data, seed=seed, **changes) for seed in range(SEEDS)]
-
-
-def retention() -> None:
-    def by_depth(model: axoncore.Model) -> np.ndarray:
-        sums = Golden(model.compiled.graph).run(model.quantise(test.inputs)[0], every_step=True)
-        classes = sums.argmax(axis=1).reshape(len(test), -1)[:, -100:]
-        return np.mean(classes == test.y[:, None], axis=0)
-
-    heading("Example", "Depths", "Mean", "Lowest", "alpha = 0", "Paired difference", "Mismatches")
-    for name, task, last in (("mode-reservoir", "mode", 11), ("context-area", "radar", 12)):
-        test = MEMORY_TASKS[task].draw(np.random.default_rng(2027), 100, 100)
-        models = example(name, task)
-        wrong = sum(axoncore.verify(model, test, limit=4).mismatches for model in models)
-        ours, plain = (
-            np.array([by_depth(model) for model in arm])
-            for arm in (models, example(name, task, alpha=0))
-        )
-        for depths, chosen in ((f"1-{last}", slice(last)), ("100", slice(99, 100))):
-            a, b = ours[:, chosen].mean(axis=1), plain[:, chosen].mean(axis=1)
-            gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(*paired(100 * a, 100 * b, 1))
-            shares = (f"{share:.1%}" for share in (a.mean(), a.min(), b.mean()))
-            row(f"`{name}`", depths, *shares, gain, wrong)
-
-
 def controllers() -> None:
     heading("Example", "Mean", "Lowest", "With the controller's weights zeroed")
     for name in ("gate", "select"):
-        models = example(name, "distract")
+        path = Path(__file__).with_name(f"{name}.toml")
+        models = [axoncore.train(path, "distract", seed=seed) for seed in range(SEEDS)]
         ours = [model.training["accuracy"] for model in models]
         blinded, test = [], axoncore.load_data("distract:test")
         for model in models:
@@ -190,6 +161,6 @@ def host() -> None:
 
 if __name__ == "__main__":
     logging.getLogger("axoncore").setLevel(logging.ERROR)  # untrained models draw warnings
-    for table in (link, accuracy, retention, controllers, reflectron, training, host):
+    for table in (link, accuracy, controllers, reflectron, training, host):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             table()

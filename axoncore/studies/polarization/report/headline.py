@@ -59,7 +59,8 @@ def headline(results: Results) -> Section:
             sentences.append(f"{line.what} is not measured: a seed did not reach the engine.")
     wrong = sum(run.rtl_mismatches for runs in ran.values() for run in runs)
     sentences.append(f"{wrong:,} of the RTL's outputs differ from the golden model's.")
-    headings = "Test", "Sequences", "RTL", "alpha = 0", "Difference", "Golden model", "Article"
+    names = "Test", "Sequences", "RTL", "alpha = 0", "Difference", "Golden model", "Article"
+    headings, *measures = zip(names, *rows, strict=True)  # a test's row is too wide for the page
     how = (
         "This is the iCEBreaker's RTL in Verilator, not a board. Mode has a learned controller on "
         f"a frozen reservoir, trained to depth {MODE.depth}. Radar has the autonomous network, "
@@ -67,5 +68,5 @@ def headline(results: Results) -> Section:
         "test sequences, and the golden model takes them all. The article does not define its "
         "tasks: ours are a reconstruction, so its figures are not of the same data."
     )
-    table = Table("Accuracy in percent: the mean over seeds, and its interval.", headings, rows)
+    table = Table("Accuracy in percent: the mean over seeds, and its interval.", headings, measures)
     return Section(_TITLE, " ".join(sentences), [how, table])

@@ -60,7 +60,7 @@ def variants(plan: Plan, results: Results) -> Section:
     parts = [
         Table(
             f"The networks for {plan.focus.name}. Cycles are those of the first seed on the "
-            "simulated RTL, with the fastest number of interleaved streams. Not in a quick run.",
+            "simulated RTL, with the fastest number of interleaved streams. A quick run counts none.",
             _CHIP_HEADINGS,
             costs,
         ),
@@ -137,7 +137,7 @@ def sweeps(plan: Plan, results: Results) -> Section:
             tuned[sweep.variant] = test
         for knob, values in sweep.knobs.items():
             tried = {value: results[sweep.name(knob, value)] for value in values}
-            panels[f"{place}\n{sweep.variant}, by {knob}"] = {
+            panels[f"{place}\n{sweep.variant}\nby {knob}"] = {
                 "test": {value: accuracy(runs) for value, runs in tried.items()},
                 "validation": {
                     v: each_seed(r, lambda run: run.validation) for v, r in tried.items()
