@@ -60,7 +60,7 @@ def variants(plan: Plan, results: Results) -> Section:
     parts = [
         Table(
             f"The networks for {plan.focus.name}. Cycles are those of the first seed on the "
-            "simulated RTL, with the fastest number of interleaved streams. A quick run counts none.",
+            "simulated RTL, with the fastest number of streams. A quick run counts none.",
             _CHIP_HEADINGS,
             costs,
         ),
