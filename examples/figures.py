@@ -152,7 +152,6 @@ def host() -> None:
             "demo",
             "predict axoncore-demo/vowels.axon japanese-vowels:test",
             "bench axoncore-demo/vowels.axon",
-            "verify axoncore-demo/vowels.axon japanese-vowels:test --deep",
         ):
             words = [sys.executable, "-m", "axoncore", *command.split()]
             run = partial(subprocess.run, words, cwd=folder, check=True, capture_output=True)
