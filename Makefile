@@ -50,11 +50,15 @@ viewer: $(READY)
 		$(BIN)/python -m pip install --quiet --editable '.[dev,browser]'
 	$(BIN)/pytest tests/viewer/browser.py
 
+# The ECP5's netlist is slow to simulate, so its longest tests wait for `make boards`.
+LONGEST := ecp5 and (random_networks or lstm or rewards)
+
 netlists: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal tests/netlists.py
+	$(BIN)/pytest -n 2 --dist worksteal tests/netlists.py -k 'not ($(LONGEST))'
 
 boards: $(READY)
 	$(BIN)/pytest --log-cli-level INFO tests/boards.py
+	$(BIN)/pytest -n 2 tests/netlists.py -k '$(LONGEST)'
 
 soak: $(READY)
 	$(BIN)/pytest -s tests/soak.py

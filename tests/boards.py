@@ -1,4 +1,4 @@
-"""The builds that CI leaves out. `make boards` runs this, which takes about 40 minutes."""
+"""The builds that CI leaves out. `make boards` runs this, which takes over an hour."""
 
 import json
 from pathlib import Path
