@@ -3,7 +3,7 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint viewer studies estimators exporters bitstream boards netlists programmers figures soak mutate setup
+.PHONY: demo test slow lint viewer studies estimators exporters bitstream boards netlists programmers figures soak mutate setup
 
 demo: $(READY)
 	$(BIN)/axoncore demo
@@ -11,7 +11,10 @@ demo: $(READY)
 # Verilator is fetched first, where pytest cannot swallow the message about it.
 test: $(READY)
 	@$(BIN)/python -c 'from axoncore.sim.verilator import find_verilator; find_verilator()'
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m 'not slow'
+
+slow: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import axoncore
 from axoncore.model.settings import Settings, make_settings
 
@@ -16,6 +18,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_api_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("docs/api.md", "python")), {})
@@ -28,6 +31,7 @@ def test_the_scikit_learn_page(tmp_path, monkeypatch):
     assert (tmp_path / "wine.axon").exists()
 
 
+@pytest.mark.slow
 def test_the_readme_s_commands(cli):
     lines = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[1].splitlines()]
     assert lines.pop() == ["axoncore", "build", "icebreaker"]  # `make bitstream` runs this one

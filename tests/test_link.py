@@ -213,6 +213,7 @@ def test_replies_in_flight_fit_a_serial_driver_s_buffer(link):
 
 
 @pytest.mark.parametrize(("rate", "reset_rate"), [(0.5, 0), (0, 0.5)])
+@pytest.mark.slow
 def test_a_hopeless_link_ends_in_an_error_and_not_a_hang(rng, rate, reset_rate):
     graph = forgetless_graph(rng)
     with closing(BadCable(find_board(baud=12_000_000), rng)) as cable:

@@ -23,6 +23,7 @@ def python(*arguments, **options):
     return run.stdout
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in FOLDERS:

@@ -70,6 +70,7 @@ def test_emulate_serves_one_host_after_another(cli, small_model_file):
     assert emulator.returncode == 0
 
 
+@pytest.mark.slow
 def test_bench_on_a_port(cli, plugged_in, small_model_file, tmp_path):
     words = ["bench", small_model_file, VOWELS, "--on", "board", "--json", "--plot", "speed.png"]
     report = json.loads(cli(*words).stdout)

@@ -7,6 +7,7 @@ from matplotlib.image import imread
 from .test_boards import TINY
 
 
+@pytest.mark.slow
 def test_the_standard_shapes_beside_the_baseline(cli, tmp_path):
     report = json.loads(cli("bench", "--suite", "--json", "--plot", "suite.png").stdout)
     shapes = {each["shape"]: each for each in report["shapes"]}

@@ -22,6 +22,7 @@ def test_random_networks_match_in_all_their_state():
     assert result.steps > 200 and result.saturations > 200
 
 
+@pytest.mark.slow
 def test_a_polarized_recurrent_layer_of_256_neurons_fits_and_matches(rng):
     model = model_of(rng, random_layer(rng, 12, 256), classes=9)
     result = axoncore.verify(model, list(random_inputs(rng, 12, count=3, longest=50)), deep=True)
@@ -70,6 +71,7 @@ def test_deep_names_the_first_difference(small_model, vowels, monkeypatch, funct
     assert str(first).startswith(f"sample 0, step 0, layer 1, {what}: the target has")
 
 
+@pytest.mark.slow
 def test_edited_rtl_is_rebuilt_and_fails(cli, small_model, small_model_file, monkeypatch, tmp_path):
     command = ["verify", small_model_file, "japanese-vowels:test", "--limit", 3, "--json"]
     assert json.loads(cli(*command).stdout)["mismatches"] == 0
@@ -84,6 +86,7 @@ def test_edited_rtl_is_rebuilt_and_fails(cli, small_model, small_model_file, mon
         axoncore.bench(small_model, streams=1)
 
 
+@pytest.mark.slow
 def test_waveform_shows_the_engine_at_work(cli, small_model_file, tmp_path):
     cli(
         "verify", small_model_file, "japanese-vowels", "--limit", 1, "--deep", "--waveform", "a.vcd"

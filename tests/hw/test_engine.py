@@ -48,6 +48,7 @@ class Recorder:
 
 
 @pytest.mark.parametrize("spec", [SMALL, WIDE], ids=["4 lanes", "16 lanes"])
+@pytest.mark.slow
 def test_other_sizes_with_portable_cells_equal_the_golden_model(check, rng, spec):
     operations = (
         random_dense(rng, (Source(0), Source(1, True)), 7, 10, "polarized", 8),
