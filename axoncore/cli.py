@@ -410,7 +410,8 @@ def serve(model_file: Path, data: str | None, columns: dict[str, Any], **options
     """
     model = axoncore.load(model_file)
     with suppress(KeyboardInterrupt), axoncore.Viewer(model, data, **options, **columns) as viewer:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for ending in (signal.SIGINT, signal.SIGTERM):  # a script's background job ignores SIGINT
+            signal.signal(ending, signal.default_int_handler)
         print(viewer.url, flush=True)
         log.info("Open that address in a browser. Ctrl-C ends the viewer.")
         viewer.wait()
