@@ -129,11 +129,9 @@ def _fit_together(
         return dict(zip(examples, networks, strict=True))
     batchers = [Batcher(np.random.default_rng(s), settings, each) for s, each in examples.items()]
     total = int(settings.epochs) * batchers[0].per_epoch
-    plan, rests = (
-        Plan.of(settings, len(inputs[0]), total),
-        list(map(_rest, networks, inputs, strict=True)),
-    )
+    plan = Plan.of(settings, len(inputs[0]), total)
 
+    rests = list(map(_rest, networks, inputs, strict=True))
     state = jax.tree.map(
         lambda *arrays: np.stack(arrays), *map(learner.start, networks, rests, strict=True)
     )
