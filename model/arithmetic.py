@@ -1,23 +1,36 @@
 """The integer arithmetic of the golden model, one function for each RTL pipeline.
 
-The functions take int64 arrays and broadcast.
+The functions take int64 arrays and broadcast. On values in their formats' ranges, all but `decay`
+and `turn` also take int32, which is quicker.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from . import formats as f
 from .formats import Floats, Ints
 
 _lines = np.repeat(f.TANH_LINES, len(f.TANH_TABLE) // len(f.TANH_LINES), axis=0)
 _tanh = np.vstack([(_lines - f.TANH_TABLE[:, None])[::-1], _lines + f.TANH_TABLE[:, None]])
-_TANH = np.repeat(_tanh, np.append(f.TANH_CELLS[::-1], f.TANH_CELLS).repeat(8) // 8)
+_cells = np.append(f.TANH_CELLS[::-1], f.TANH_CELLS)
+_TANH: NDArray[Any] = np.repeat(_tanh, _cells.repeat(8) // 8).astype(np.int32)
 _SINE = np.concatenate([f.SINE_TABLE, f.SINE_TABLE[::-1], -f.SINE_TABLE, -f.SINE_TABLE[::-1]])
 _SIGMOID = np.concatenate([f.SIGMOID_TABLE[:0:-1], (1 << f.SHARE_FRACTION) - f.SIGMOID_TABLE])
+# For each direction, its share in the centroid's dividends, x and y, and in its divisor.
+_finer = f.VECTOR_FRACTION - f.TANH_FRACTION
+_units = np.stack([np.roll(_SINE, -len(_SINE) // 4), _SINE]) << f.VECTOR_FRACTION - f.SINE_FRACTION
+_MOMENTS = np.vstack([_units, np.ones(len(_SINE))]) * 2**_finer
+# NumPy clips far sooner to its own integers than to Python's.
+_LEAST, _ZERO, _MOST = np.int32(f.VALUE_MIN), np.int32(0), np.int32(f.VALUE_MAX)
 
 
 def round_shift(value: Ints, shift: Ints | int) -> Ints:
     """Divide by 2**shift, rounding to the nearest and ties upwards."""
-    return (value + (1 << shift >> 1)) >> shift
+    value = value + (1 << shift >> 1)
+    value >>= shift
+    return value
 
 
 def signed[Int: (int, Ints)](value: Int, bits: int) -> Int:
@@ -32,15 +45,16 @@ def dot(x: Ints | Floats, weights: Ints | Floats) -> Ints:
 
 
 def saturate(value: Ints) -> Ints:
-    return np.minimum(np.maximum(value, f.VALUE_MIN), f.VALUE_MAX)
+    return np.asarray(value).clip(_LEAST, _MOST)
 
 
 def tanh(value: Ints) -> Ints:
-    return _TANH.take(value + f.TANH_END, mode="clip")
+    """`take` works in C order, so the transposes spare the golden model's arrays a copy."""
+    return _TANH.take(np.asarray(value).T + f.TANH_END, mode="clip").T
 
 
 def relu(value: Ints) -> Ints:
-    return np.minimum(np.maximum(value, 0), f.VALUE_MAX)
+    return np.asarray(value).clip(_ZERO, _MOST)
 
 
 def sine(direction: Ints) -> Ints:
@@ -53,8 +67,11 @@ def gain(direction: Ints, strength: Ints, heading: Ints) -> Ints:
     return (1 << f.SINE_FRACTION) + sine(between + strength) - sine(between - strength)
 
 
-def modulate(z: Ints, gain: Ints) -> Ints:
-    return round_shift(z * gain, f.SINE_FRACTION)
+def modulate(z: Ints, gain: Ints | int) -> Ints:
+    product = z * gain
+    product += 1 << f.SINE_FRACTION - 1
+    product >>= f.SINE_FRACTION
+    return product
 
 
 def sigmoid(beta: Ints, reflected: Ints | bool = False) -> Ints:
@@ -66,14 +83,11 @@ def sigmoid(beta: Ints, reflected: Ints | bool = False) -> Ints:
 def centroid(a: Ints, direction: Ints) -> Ints:
     """sum(|a| d) / (eps + sum(|a|)) over the last axis, which becomes (x, y).
 
-    The divisor counts in units of eps, 2**-14.
+    The divisor counts in units of eps, 2**-14. In float64 the sums are exact, and the quotient is
+    too near its true value to round otherwise.
     """
-    d = sine(np.stack([direction + (1 << f.DIRECTION_BITS - 2), direction]))
-    finer = f.VECTOR_FRACTION - f.TANH_FRACTION
-    magnitude = np.abs(a)
-    divisor = (magnitude.sum(axis=-1, keepdims=True) << finer) + 1
-    dividend = dot(magnitude, d) << f.VECTOR_FRACTION - f.SINE_FRACTION + finer
-    return round_shift(2 * dividend // divisor, 1)
+    sums = _MOMENTS.take(direction, axis=1, mode="wrap") @ np.abs(a.T).astype(np.float64)
+    return np.floor(sums[:2] / (sums[2] + 1.0) + 0.5).astype(np.int64).T
 
 
 def decay(v: Ints, mu: Ints | int) -> Ints:
@@ -99,7 +113,7 @@ def blend[Int: (int, Ints)](heading: Int, *words: Int) -> Int:
     gauge, size = (_measure(x, y, 0 * x)[0] for x, y in (words[:2], words[2:4]))
     z, sign = _fold(heading)
     # The length comes out negative for a q in the left half plane, and so does the whole sum.
-    sign = sign * (size >> 63 | 1)
+    sign = sign * (size >> 31 | 1)
     x, y, z = _rotate(size, z)
     blended = _heading(*_measure(x + sign * words[4], y + sign * words[5], z), sign, heading)
     return heading + (blended - heading) * (signed(gauge, f.REQUEST_BITS + 1) != gauge)
@@ -134,7 +148,7 @@ def _rotate[Int: (int, Ints)](x: Int, z: Int) -> tuple[Int, Int, Int]:
     """What it leaves of z is kept for `_measure`, where it cancels the rotation's own error."""
     y = 0 * z
     for step, angle in enumerate(f.ARCTANGENTS):
-        turn = z >> 63 | 1
+        turn = z >> 31 | 1
         x, y, z = x - turn * (y >> step), y + turn * (x >> step), z - turn * angle
     return x, y, z
 
@@ -142,11 +156,11 @@ def _rotate[Int: (int, Ints)](x: Int, z: Int) -> tuple[Int, Int, Int]:
 def _measure[Int: (int, Ints)](x: Int, y: Int, z: Int) -> tuple[Int, Int]:
     """Turn a vector onto the nearer half of the x axis, and add its angle from there to z."""
     for step, angle in enumerate(f.ARCTANGENTS):
-        turn = ~(x ^ y) >> 63 | 1
-        x, y, z = x - turn * (y >> step), y + turn * (x >> step), z - turn * angle
+        turn = (x ^ y) >> 31 | 1
+        x, y, z = x + turn * (y >> step), y - turn * (x >> step), z + turn * angle
     return x, z
 
 
 def _heading[Int: (int, Ints)](x: Int, z: Int, sign: Int | int, otherwise: Int) -> Int:
-    new = (z + (((x ^ sign) >> 63 & 1) << f.HEADING_BITS - 1)) & (1 << f.HEADING_BITS) - 1
+    new = (z + (((x ^ sign) >> 31 & 1) << f.HEADING_BITS - 1)) & (1 << f.HEADING_BITS) - 1
     return otherwise + (new - otherwise) * (signed(x, f.SHORT_BITS + 1) != x)
