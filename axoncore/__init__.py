@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .sim.emulator import Emulator as Emulator
     from .stream import State as State
     from .stream import Stream as Stream
+    from .stream import Streams as Streams
     from .studies import study as study
     from .suite import bench_suite as bench_suite
     from .training import train as train
@@ -43,6 +44,7 @@ _HOMES = {
     "Regressor": "estimators",
     "State": "stream",
     "Stream": "stream",
+    "Streams": "stream",
     "Viewer": "viewer",
     "bench": "benchmark",
     "bench_suite": "suite",

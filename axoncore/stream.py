@@ -1,4 +1,4 @@
-"""Run a model on a stream that arrives in pieces."""
+"""Run a model on streams that arrive in pieces."""
 
 import math
 from contextlib import ExitStack
@@ -43,19 +43,20 @@ class State:
     """The sum of the outputs so far, if the readout takes the mean."""
 
 
-class Stream:
-    """A model with its state. Use it in a `with` block, or call `close`."""
+class _Live:
+    """A model on a target, and what the host keeps for each of its streams."""
 
-    def __init__(self, model: Model, *, on: str = "golden", board: BoardLike = None):
+    def __init__(self, model: Model, count: int, on: str, board: BoardLike) -> None:
         self.model = model
         self._resources = ExitStack()
-        self._runner = self._resources.enter_context(open_runner(model, on, board))
+        # Only an engine has a limit, and needs to know the count beforehand.
+        streams = 1 if str(on).lower() in ("float", "golden") else count
+        self._runner = self._resources.enter_context(open_runner(model, on, board, streams))
         is_float = isinstance(self._runner, Reference)
         self._output_step = 1.0 if is_float else model.compiled.output_step
-        self._steps = self._saturations = 0
-        self._total = np.zeros(len(model.labels))
-        self._overdriven: set[int] = set()  # layers whose activations were set beyond tanh's
-        self._rewarded = False
+        self._saturations = 0
+        self._steps = np.zeros(count, np.int64)
+        self._totals = np.zeros((count, len(model.labels)))
 
     def __enter__(self) -> Self:
         return self
@@ -66,6 +67,110 @@ class Stream:
     def close(self) -> None:
         self._resources.close()
 
+    def _numbers(self, x: Any) -> Floats:
+        schema = self.model.schema
+        if schema and (table := named_table(x)) and is_by_name(table, schema):
+            x = encode(table.matched(schema), schema.features)
+        return as_numbers(x, "The piece")
+
+    def _advance(self, pieces: Floats) -> list[Prediction]:
+        """By `pieces`, which are streams by steps by features. Bad ones change nothing."""
+        model, (count, length, features) = self.model, pieces.shape
+        check_features(features, model.network.inputs, "The piece")
+        if not length:
+            return [Prediction.of(model, np.zeros((0, len(model.labels))), 0, 0)] * count
+        if not np.isfinite(pieces).all():
+            for stream, piece in enumerate(pieces):
+                from_arrays(piece, name="The piece" + f" of stream {stream}" * (count > 1))
+
+        inputs, clipped = self._inputs(pieces)
+        sums = self._run(inputs)
+        if model.sequential and model.network.readout == "mean":
+            totals = np.concatenate([self._totals[:, None], sums], axis=1).cumsum(axis=1)[:, 1:]
+            sums = totals / (self._steps[:, None] + 1 + np.arange(length))[..., None]
+            self._totals = totals[:, -1].copy()
+        window = model.schema and model.schema.window
+        if window and ((self._steps <= window) & (window < self._steps + length)).any():
+            log.warning(
+                "The model learnt from windows of %d steps; reset it after as many.", window
+            )
+        self._steps += length
+        before, self._saturations = self._saturations, self._runner.saturations
+        whole = Prediction.of(model, sums.reshape(count * length, -1) * self._output_step, 0, 0)
+        labels, outputs = whole.labels.reshape(count, -1), whole.outputs.reshape(sums.shape)
+        return [
+            Prediction(labels[k], outputs[k], clipped[k], self._saturations - before)
+            for k in range(count)
+        ]
+
+    def _inputs(self, pieces: Floats) -> tuple[Any, list[int]]:
+        """As the runner takes them, and for each stream how many were clipped."""
+        model, none = self.model, [0] * len(pieces)
+        if isinstance(self._runner, Reference):
+            return model.scaling.apply(pieces), none
+        inputs, clipped = model.quantise(Sequences.table(pieces.reshape(-1, pieces.shape[-1])))
+        integers = inputs.values.reshape(pieces.shape)
+        if not clipped.any():
+            return integers, none
+        return integers, [int(model.quantise(Sequences.table(x))[1].sum()) for x in pieces]
+
+    def _run(self, inputs: Any) -> Any:
+        """The outputs, by stream and step."""
+        raise NotImplementedError
+
+
+class Streams(_Live):
+    """`count` independent streams of a model, which advance together.
+
+    On an engine they share each fetch of a weight. Use it in a `with` block, or call `close`.
+    """
+
+    def __init__(self, model: Model, count: int, *, on: str = "golden", board: BoardLike = None):
+        if not _is_whole(count) or count < 1:
+            raise SettingsError(f"count must be a whole number, 1 or more, not {count!r}.")
+        self.count = int(count)
+        super().__init__(model, self.count, on, board)
+
+    def feed(self, x: Any) -> list[Prediction]:
+        """Advance every stream, and answer for each as a `Stream` would.
+
+        `x` is streams by features for one step, such as a DataFrame with a row for each stream, or
+        streams by steps by features. An engine has one count of `saturations`, so on every target
+        each answer has that of all the streams.
+        """
+        if isinstance(x, list | tuple) and len({as_numbers(p, "The piece").shape for p in x}) > 1:
+            raise DataError("The streams' pieces differ in shape; give each as many steps.")
+        pieces = self._numbers(x)
+        if pieces.ndim not in (2, 3) or len(pieces) != self.count:
+            raise DataError(
+                f"The piece has shape {pieces.shape}; it must be {self.count} streams by features, "
+                f"or {self.count} streams by steps by features."
+            )
+        return self._advance(pieces if pieces.ndim == 3 else pieces[:, None])
+
+    def reset(self, stream: int | None = None) -> None:
+        """Start one stream afresh, counting from 0, or all of them."""
+        if stream is not None and not (_is_whole(stream) and 0 <= stream < self.count):
+            raise SettingsError(f"stream must be from 0 to {self.count - 1}, not {stream!r}.")
+        for each in range(self.count) if stream is None else [int(stream)]:
+            self._runner.reset_stream(each)
+            self._steps[each] = self._totals[each] = 0
+
+    def _run(self, inputs: Any) -> Any:
+        if self.model.sequential:
+            return self._runner.feed_streams(inputs)
+        table = Sequences.table(inputs.reshape(-1, inputs.shape[-1]))
+        return self._runner.run(table, every_step=False).reshape(*inputs.shape[:2], -1)
+
+
+class Stream(_Live):
+    """A model with its state. Use it in a `with` block, or call `close`."""
+
+    def __init__(self, model: Model, *, on: str = "golden", board: BoardLike = None):
+        super().__init__(model, 1, on, board)
+        self._overdriven: set[int] = set()  # layers whose activations were set beyond tanh's
+        self._rewarded = False
+
     def feed(self, x: Any) -> Prediction:
         """Advance by one step, or by steps by features, and answer after each.
 
@@ -73,41 +178,23 @@ class Stream:
         DataFrame's columns are matched by name, if the model knows their names, and so are the
         entries of one row that is a Series, a dict or a named tuple.
         """
-        model, runner = self.model, self._runner
-        if model.schema and (table := named_table(x)) and is_by_name(table, model.schema):
-            x = encode(table.matched(model.schema), model.schema.features)
-        steps = np.atleast_2d(as_numbers(x, "The piece"))
+        steps = np.atleast_2d(self._numbers(x))
         if steps.ndim != 2:
             raise DataError(f"The piece has shape {steps.shape}; it must be steps by features.")
-        check_features(steps.shape[1], model.network.inputs, "The piece")
-        if not len(steps):
-            return Prediction.of(model, np.zeros((0, len(model.labels))), 0, 0)
-        inputs = from_arrays(steps, name="The piece").inputs
+        return self._advance(steps[None])[0]
 
-        is_float = isinstance(runner, Reference)
-        inputs, clipped = (model.scaling(inputs), 0) if is_float else model.quantise(inputs)
-        sums: Any = (runner.feed if model.sequential else self._each_row)(inputs.values)
-        if model.sequential and model.network.readout == "mean":
-            totals = np.cumsum(np.vstack([self._total, sums]), axis=0)[1:]
-            sums = totals / (self._steps + 1 + np.arange(len(steps)))[:, None]
-            self._total = totals[-1]
-        window = model.schema and model.schema.window
-        if window and self._steps <= window < self._steps + len(steps):
-            log.warning(
-                "The model learnt from windows of %d steps; reset it after as many.", window
-            )
-        self._steps += len(steps)
+    def _run(self, inputs: Any) -> Any:
+        sums = (self._runner.feed if self.model.sequential else self._each_row)(inputs[0])
         self._overdriven.clear()
-        before, self._saturations = self._saturations, runner.saturations
-        return Prediction.of(model, sums * self._output_step, clipped, self._saturations - before)
+        return sums[None]
 
     def _each_row(self, rows: Any) -> Any:
         """The last row runs on the kept stream, so the state is what it left, on every target."""
-        runner, steps = self._runner, self._steps
+        runner, steps = self._runner, self._steps[0]
         most = [runner.run(Sequences.table(rows[:-1]), every_step=False)] if len(rows) > 1 else []
         if self.model.compiled.graph.stateful:
             self.reset()
-            self._steps = steps
+            self._steps[0] = steps
         return np.concatenate([*most, runner.feed(rows[-1:])])
 
     def set_beta(
@@ -169,7 +256,7 @@ class Stream:
 
     def reset(self) -> None:
         layers = tuple(initial_state(np, layer) for layer in self.model.network.layers)
-        self.state = State(layers, 0, 0 * self._total)
+        self.state = State(layers, 0, 0 * self._totals[0])
 
     @property
     def state(self) -> State:
@@ -187,7 +274,7 @@ class Stream:
         for index, layer in enumerate(model.network.layers):
             if layer.steering:
                 layers[index] = layers[index]._replace(q=layers[layer.steering.layer].a.copy())
-        return State(tuple(layers), self._steps, self._total * self._output_step)
+        return State(tuple(layers), int(self._steps[0]), self._totals[0] * self._output_step)
 
     @state.setter
     def state(self, state: State) -> None:
@@ -197,7 +284,7 @@ class Stream:
                 f"The state has {len(state.layers)} layers and the model {len(network.layers)}."
             )
         layers = [_checked(*pair) for pair in zip(network.layers, state.layers, strict=True)]
-        total = _vector(state.total, len(self._total), "total") / self._output_step
+        total = _vector(state.total, len(self.model.labels), "total") / self._output_step
         if not (isinstance(state.steps, Integral) and 0 <= state.steps <= _MOST_STEPS):
             raise DataError(f"The state's steps cannot be {state.steps!r}.")
         if isinstance(runner, Reference):
@@ -212,8 +299,12 @@ class Stream:
                 registers[op].a = _integers(layers[index].cell, step, "cell")
             runner.write_state(registers)
             total = np.round(total)
-        self._steps, self._total = state.steps, total
+        self._steps[0], self._totals[0] = state.steps, total
         self._overdriven = {k for k, each in enumerate(layers) if np.abs(each.a).max() > 1}
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _changed(model: Model, network: Network, cause: str) -> Model:

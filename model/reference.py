@@ -27,7 +27,7 @@ class Reference:
 
     def __init__(self, network: Network, progress: Progress = silent) -> None:
         self.network, self._progress = network, progress
-        self._state = [initial_state(np, layer) for layer in network.layers]
+        self._state, self._kept = self._initial(1), 1
 
     def run(self, sequences: Sequences, *, every_step: bool) -> Floats:
         outputs = np.empty((len(sequences.values), len(self.network.readout_bias)))
@@ -44,25 +44,40 @@ class Reference:
     ) -> Iterator[tuple[Ints, Floats, list[LayerState]]]:
         done = 0
         for batch in sequences.batches(size):
-            state = [initial_state(np, layer, size) for layer in self.network.layers]
+            state, running = self._initial(size), size
             for rows in batch:
-                state = [LayerState(*(part[: len(rows)] for part in layer)) for layer in state]
+                if len(rows) < running:
+                    state, running = _of_streams(state, slice(len(rows))), len(rows)
                 outputs, state = step(np, self.network, state, sequences.values[rows])
                 yield rows, outputs, state
                 done += len(rows)
                 self._progress("Running the float model", done, len(sequences.values))
 
     def feed(self, steps: Floats) -> Floats:
-        outputs = np.empty((len(steps), len(self.network.readout_bias)))
-        for index, x in enumerate(steps):
-            outputs[index], self._state = step(np, self.network, self._state, x)
+        return self.feed_streams(steps[None])[0]
+
+    def feed_streams(self, steps: Floats) -> Floats:
+        count, length, _ = steps.shape
+        if count > self._kept:
+            self._state, self._kept = _replaced(self._initial(count), 0, self._state), count
+        outputs = np.empty((count, length, len(self.network.readout_bias)))
+        is_all = count == self._kept
+        state = self._state if is_all else _of_streams(self._state, slice(count))
+        for index in range(length):
+            outputs[:, index], state = step(np, self.network, state, steps[:, index])
+        self._state = state if is_all else _replaced(self._state, 0, state)
         return outputs
+
+    def reset_stream(self, stream: int) -> None:
+        if stream < self._kept:
+            self._state = _replaced(self._state, stream, self._initial(1))
 
     def change_betas(self, network: Network) -> None:
         self.network = with_directions(network, self.read_directions())
 
     def learn(self, layer: int, rate: float) -> None:
-        directions = turned(np, self.network.layers[layer].directions, self._state[layer], rate)
+        state = self.read_state()[layer]
+        directions = turned(np, self.network.layers[layer].directions, state, rate)
         self.network = with_directions(self.network, {layer: directions})
 
     def read_directions(self) -> dict[int, Floats]:
@@ -70,7 +85,23 @@ class Reference:
         return {index: layer.directions.copy() for index, layer in layers if layer.polarized}
 
     def read_state(self) -> list[LayerState]:
-        return [LayerState(*map(np.copy, layer)) for layer in self._state]
+        return [LayerState(*map(np.copy, layer)) for layer in _of_streams(self._state, 0)]
 
     def write_state(self, state: list[LayerState]) -> None:
-        self._state = state
+        self._state = _replaced(self._state, 0, _of_streams(state, None))
+
+    def _initial(self, streams: int) -> list[LayerState]:
+        return [initial_state(np, layer, streams) for layer in self.network.layers]
+
+
+def _of_streams(state: list[LayerState], streams: int | slice | None) -> list[LayerState]:
+    return [LayerState(*(part[streams] for part in layer)) for layer in state]
+
+
+def _replaced(state: list[LayerState], first: int, new: list[LayerState]) -> list[LayerState]:
+    """A copy that has the streams of `new`, from `first` on."""
+
+    def spliced(old: Floats, part: Floats) -> Floats:
+        return np.concatenate([old[:first], part, old[first + len(part) :]])
+
+    return [LayerState(*map(spliced, *pair, strict=True)) for pair in zip(state, new, strict=True)]
