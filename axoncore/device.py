@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from io import BytesIO
 
 import numpy as np
@@ -13,7 +14,7 @@ from .model.arithmetic import signed
 from .model.betas import beta_words
 from .model.formats import Ints
 from .model.graph import Graph, Registers
-from .model.layout import Span, lay_out
+from .model.layout import Span, in_tile, lay_out
 from .model.program import DIRECTION, SLOT_STATE_WORDS, Region, SlotWord, pack, unpack
 from .model.progress import Progress, silent
 from .model.protocol import Command, RunOption
@@ -36,7 +37,9 @@ class Device:
         self._progress = progress
         # No step takes longer than all its words, rows and updates of p would one after another.
         shapes = [placed.shape for placed in image.operations]
-        slowest = streams * sum(2 * shape.words + 16 * shape.rows + 256 for shape in shapes)
+        slowest = image.values.turns * sum(
+            2 * shape.words + 16 * shape.rows + 256 for shape in shapes
+        )
         self._step_s = slowest / self.clock_hz
         self._session = Session(link, image, progress)
 
@@ -52,18 +55,27 @@ class Device:
             return outputs if every_step else sequences.pool(outputs, mean=False)
         emitted: list[Ints] = []
         plan = self._plan_sequences if self.graph.stateful else self._plan_table
-        replies = self._session.exchange(plan(sequences, every_step, emitted))
-        return self._outputs(replies)[np.argsort(np.concatenate(emitted))]
+        outputs = self._outputs(plan(sequences, every_step, emitted))
+        return outputs[np.argsort(np.concatenate(emitted))]
 
     def feed(self, steps: Ints) -> Ints:
         """Advance the kept stream, and return the outputs of each step."""
+        return self.feed_streams(steps[None])[0]
+
+    def feed_streams(self, steps: Ints) -> Ints:
+        """Advance the first streams together. Both arrays are streams by steps by values."""
+        streams, length = steps.shape[:2]
 
         def requests() -> Iterator[Request]:
-            most = self._most_steps(emitting=1)
-            for start in range(0, len(steps), most):
-                yield from self._advance([steps[start : start + most]], [0], True)
+            most = self._most_steps(streams)
+            for start in range(0, length, most):
+                piece = list(steps[:, start : start + most])
+                yield from self._advance(piece, range(streams), True)
 
-        return self._outputs(self._session.exchange(requests()))
+        return self._outputs(requests()).reshape(length, streams, self.graph.outputs).swapaxes(0, 1)
+
+    def reset_stream(self, stream: int) -> None:
+        self._session.exchange(clear(*span) for span in self._state_spans(stream))
 
     def watch(self, steps: Ints) -> list[tuple[Ints, list[Registers]]]:
         """Like `feed`, but with the state after each step beside its outputs."""
@@ -106,6 +118,10 @@ class Device:
         )
         learn = Request(Command.LEARN, 0, address, neurons, duration_s=duration_s)
         self._session.exchange([lend, learn, restore])
+        if self.image.tiles > 1:  # each has learned from a stream of its own; the first counts
+            region, start, units = self.image.directions(operation)
+            turned = self._session.exchange([read(region, start, units)])
+            self._session.exchange([write(region, start, turned)])
 
     def read_directions(self) -> dict[int, Ints]:
         """The fine directions of each polarized operation, as the engine has them now."""
@@ -136,14 +152,13 @@ class Device:
 
     def step(self, inputs: list[Ints]) -> Ints:
         """Advance the first `len(inputs)` streams by one step, and return their outputs."""
-        requests = self._advance([x[None] for x in inputs], range(len(inputs)), True)
-        return self._outputs(self._session.exchange(requests))
+        return self.feed_streams(np.stack(inputs)[:, None])[:, 0]
 
     def replay(self, inputs: list[Ints], steps: int) -> int:
         """Run `steps` steps on the same inputs without sending outputs, and return the cycles."""
         before = self._session.counters.cycles
         run = self._run(steps, range(len(inputs)), [], RunOption.REPLAY)
-        self._session.exchange([self._write_records([x[None] for x in inputs]), run])
+        self._session.exchange([*self._write_records([x[None] for x in inputs]), run])
         return self._session.counters.cycles - before
 
     def _most_steps(self, emitting: int) -> int:
@@ -194,18 +209,20 @@ class Device:
         self, inputs: list[Ints], emit: Iterable[int], every_step: bool
     ) -> Iterator[Request]:
         """Run each stream on its inputs, which are equally long. One that has none is not live."""
-        yield self._write_records(inputs)
+        yield from self._write_records(inputs)
         live = [stream for stream, x in enumerate(inputs) if len(x)]
         options = RunOption.EVERY_STEP if every_step else RunOption(0)
         yield self._run(max(map(len, inputs)), live, list(emit), options)
 
-    def _write_records(self, inputs: list[Ints]) -> Request:
-        values = self.image.values
-        shape = (max(map(len, inputs)), values.streams, values.record_size // values.streams)
-        records = np.zeros(shape, "<i2")
-        for stream, x in enumerate(inputs):
-            records[: len(x), stream, : self.graph.inputs] = x
-        return write(Region.VALUES, values.records, records.tobytes())
+    def _write_records(self, inputs: list[Ints]) -> Iterator[Request]:
+        values, tiles = self.image.values, self.image.spec.tiles
+        shape = (max(map(len, inputs)), values.turns, values.record_size // values.turns)
+        for tile in range(tiles):
+            if any(map(len, inputs[tile::tiles])):
+                records = np.zeros(shape, "<i2")
+                for turn, x in enumerate(inputs[tile::tiles]):
+                    records[: len(x), turn, : self.graph.inputs] = x
+                yield write(Region.VALUES, in_tile(tile, values.records), records.tobytes())
 
     def _run(self, steps: int, live: Iterable[int], emit: list[int], options: RunOption) -> Request:
         masks = pack(
@@ -241,8 +258,32 @@ class Device:
     def _activations(self, operation: int, stream: int) -> Span:
         return self.image.activations(operation, stream, self._session.steps)
 
-    def _outputs(self, replies: bytes) -> Ints:
-        return np.frombuffer(replies, "<i4").astype(np.int64).reshape(-1, self.graph.outputs)
+    def _outputs(self, requests: Iterable[Request]) -> Ints:
+        """Carry them out, and return a row of outputs for each step and emitting stream."""
+        runs: list[Request] = []
+
+        def noted() -> Iterator[Request]:
+            for request in requests:
+                if request.reply_bytes and self.image.tiles > 1:
+                    runs.append(request)
+                yield request
+
+        sums = np.frombuffer(self._session.exchange(noted()), "<i4").astype(np.int64)
+        start, outputs = 0, self.graph.outputs
+        for run in runs:
+            emit = unpack(protocol.RUN_MASKS, run.address)["emit"]
+            order = _by_stream(emit, self.image.spec.tiles, outputs)
+            own = sums[start : (start := start + run.reply_bytes * 8 // f.SUM_BITS)]
+            own[:] = own.reshape(-1, len(order))[:, order].ravel()
+        return sums.reshape(-1, outputs)
+
+
+@cache
+def _by_stream(emit: int, tiles: int, outputs: int) -> Ints:
+    """What sorts one step's results by stream. They come by turn, then output, then tile."""
+    streams = [stream for stream in range(emit.bit_length()) if emit >> stream & 1]
+    stream, output = np.repeat(streams, outputs), np.tile(np.arange(outputs), len(streams))
+    return np.argsort(np.lexsort((stream, output, stream // tiles)))
 
 
 def _take(replies: BytesIO, kind: str, count: int) -> Ints:

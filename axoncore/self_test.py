@@ -32,7 +32,7 @@ _STEPS = 2
 def self_test(link: Link, progress: Progress = silent) -> list[str]:
     """The names of what passed. Raises MismatchError at the first part that does not."""
     spec, rng = link.identity.spec, np.random.default_rng(0)
-    slot_words = spec.polarized_layers * spec.streams * p.SLOT_WORDS
+    slot_words = spec.slots * p.SLOT_WORDS
     passed = ["link", "values", "slots"]
     for region, words, bits in (
         (Region.VALUES, spec.values, f.VALUE_BITS),

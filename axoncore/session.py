@@ -11,7 +11,7 @@ import numpy as np
 from .link import Link, StateLost
 from .model import protocol
 from .model.errors import LinkError
-from .model.layout import Image
+from .model.layout import Image, in_tile
 from .model.program import Region
 from .model.progress import Progress, log
 from .model.protocol import HEADER_BYTES, Command
@@ -146,7 +146,8 @@ class Session:
             return
         if self._loaded_after is not None:
             log.warning("The board was reset; loading the model and its state again")
-        requests = [clear(Region.VALUES, 0, image.spec.values)]
+        starts = (in_tile(tile, 0) for tile in range(image.tiles))
+        requests = [clear(Region.VALUES, start, image.spec.values) for start in starts]
         requests += [write(*block) for block in image.blocks if block.data]
         done, total = 0, sum(request.units for request in requests)
         for request, _ in self._link.carry_out(Backlog(requests)):

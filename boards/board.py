@@ -21,6 +21,7 @@ _ENGINES: dict[str, dict[str, int]] = {
     "ice40": {},
     "ecp5": {
         "lanes": 16,
+        "spare_dsps": True,
         "weight_words": 4096,
         "pair_words": 1024,
         "values": 2048,
@@ -83,6 +84,8 @@ class Board(_Table, frozen=True, kw_only=True):
             raise SettingsError("give either `platform` or a [wiring] table")
         if self.family == "ice40" and self.spec.weight_words != EngineSpec.weight_words:
             raise SettingsError("an iCE40's weights are in SPRAM, so weight_words must be 16384")
+        if self.family == "ice40" and (self.spec.spare_dsps or self.spec.tiles > 1):
+            raise SettingsError("an iCE40 has room for one tile, without spare_dsps")
         fastest = min(self.fastest_baud or self.clock_hz, self.clock_hz // 4)
         if not 9600 <= self.baud <= fastest:
             raise SettingsError(

@@ -15,7 +15,7 @@ from .memories import HOST_BUS, loaded_memory
 from .pipeline import Port, register, stream_of
 from .sequencer import layer_fields
 
-_FLAGS = ("paired", "polarized", "live", "emit", "steers", "rewind")
+_FLAGS = ("polarized", "live", "emit", "steers", "rewind")
 _ROW = data.StructLayout({**ROW, **dict.fromkeys(_FLAGS, 1)})
 
 
@@ -24,10 +24,12 @@ class Admission(wiring.Component):
 
     While `walking` a layer, the word of one row is `pending` at the memory's output. It is
     admitted into `row`, where it waits for its sum, unless the p that it needs is not yet `opened`,
-    the row before it was polarized too, or a result is not yet `emitted`.
+    the Polarizer is not ready for another neuron, or a result is not yet `emitted`.
+    `senders` says which tiles' streams asked for that result.
 
     Latency: 3 cycles from a layer to its first row. `ready` is a register.
-    Throughput: a row a cycle, or a polarized one every 2; 2 idle cycles between layers.
+    Throughput: a row a cycle, or without spare DSPs a polarized one every 2; an idle cycle
+    between layers.
     """
 
     host: Port
@@ -39,6 +41,7 @@ class Admission(wiring.Component):
     start: Port
     opened: Port
     emitted: Port
+    senders: Port
 
     def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
         self._spec, self._cells = spec, cells
@@ -53,6 +56,7 @@ class Admission(wiring.Component):
                 "start": Out(stream_of({"slot": layer_fields(spec)["slot"], "steers": 1})),
                 "opened": In(1),
                 "emitted": In(1),
+                "senders": Out(spec.tiles),
             }
         )
 
@@ -63,8 +67,8 @@ class Admission(wiring.Component):
         pending = Signal()
         advance = Signal()
         admit = Signal()
-        current = register(m, "current", layer.p, when=~walking)
-        m.d.comb += layer.ready.eq(~walking)
+        current = register(m, "current", layer.p, when=~pending)
+        m.d.comb += layer.ready.eq(walking & ~pending)
 
         ahead = Signal(range(spec.rows), reset_less=True)
         word: Port = data.StructLayout(dict(ROW))
@@ -79,9 +83,10 @@ class Admission(wiring.Component):
                 enable=advance,
             )
         )
+        within = walking & ~(pending & word.last)
+        following = Mux(within, ahead + 1, layer.p.first_row)
         # An offset is a stage behind its word. An iCE40 saves cells by delaying its address, and
         # an ECP5, whose block RAM is slow to answer, reads it early and delays the offset itself.
-        following = Mux(walking, ahead + 1, layer.p.first_row)
         room = self.sum_valid | ~self.ready
         offsets = partial(
             loaded_memory, m, self.host, Region.OFFSETS, bits=f.OFFSET_BITS, depth=spec.rows
@@ -95,10 +100,10 @@ class Admission(wiring.Component):
         row: Port = Signal(_ROW, reset_less=True)
         polarized = word.kind == RowKind.POLARIZED
         steers = (word.kind == RowKind.OUTPUT) & (word.shift & STEERS).any()
-        emit = ((word.kind == RowKind.OUTPUT) & current.emit) | steers
+        emit = ((word.kind == RowKind.OUTPUT) & current.emit.any()) | steers
         opened = Signal()
         emitting = Signal()
-        spaced = ~(self.ready & row.polarized)
+        spaced = 1 if spec.spare_dsps else ~(self.ready & row.polarized)
         m.d.comb += [
             admit.eq(pending & room & ~emitting & Mux(polarized | steers, opened & spaced, 1)),
             advance.eq(admit | ~pending),
@@ -107,10 +112,8 @@ class Admission(wiring.Component):
         m.d.sync += self.start.valid.eq(pending & (polarized | steers) & ~opened)
         m.d.sync += self.start.p.steers.eq(steers)
 
-        with m.If(~walking):
-            m.d.sync += walking.eq(layer.valid)
         with m.If(advance):
-            m.d.sync += [ahead.eq(following), pending.eq(walking)]
+            m.d.sync += [ahead.eq(following), pending.eq(within), walking.eq(within | layer.valid)]
         with m.If(room):
             m.d.sync += [
                 self.ready.eq(admit),
@@ -118,18 +121,16 @@ class Admission(wiring.Component):
                 row.kind.eq(word.kind),
                 row.last.eq(word.last),
                 row.polarized.eq(polarized),
-                row.paired.eq(current.paired),
-                row.live.eq(current.live),
+                row.live.eq(current.live[0]),
                 row.emit.eq(emit),
                 row.steers.eq(steers),
                 row.rewind.eq(current.rewind & word.last),
             ]
-        m.d.sync += opened.eq(walking & (opened | self.opened))
+        m.d.sync += opened.eq(pending & (opened | self.opened))
         with m.If(self.emitted):
             m.d.sync += emitting.eq(0)
         with m.If(admit & emit):
             m.d.sync += emitting.eq(1)
-        with m.If(admit & word.last):
-            m.d.sync += [walking.eq(0), pending.eq(0)]
+        m.d.comb += self.senders.eq(register(m, "senders", current.emit, when=~emitting))
         m.d.comb += [self.row.eq(row), self.offset.eq(offset)]
         return m

@@ -11,6 +11,27 @@ from axoncore.model.spec import Cells
 from .memories import block_ram
 from .pipeline import Port, register
 
+DSP_LATENCY = 2
+
+
+def dsp_product(m: Module, name: str, a: Port, b: Port, cells: Cells) -> Port:
+    """Signed a * b, of up to 16 bits each, from an ECP5's DSP or its twin.
+
+    Latency: 2 cycles. Throughput: one a cycle.
+    yosys packs no registers into the block, and nextpnr does not time its accumulator.
+    """
+    if cells != "ecp5":
+        return register(m, name, register(m, f"{name}_a", a) * register(m, f"{name}_b", b))
+    product = Signal(signed(len(a) + len(b)), name=f"{name}_product")
+    ports: dict[str, Any] = {f"o_P{k}": product[k] for k in range(len(product))}
+    for side, operand in (("A", a), ("B", b)):
+        ports |= {f"i_{side}{k}": operand[min(k, len(operand) - 1)] for k in range(18)}
+        ports |= {f"i_SIGNED{side}": 1, f"i_SOURCE{side}": 0}
+    for stage in ("INPUTA", "INPUTB", "OUTPUT"):
+        ports[f"p_REG_{stage}_CLK"] = "CLK0"
+    m.submodules[name] = Instance("MULT18X18D", i_CLK0=ClockSignal(), i_CE0=1, i_RST0=0, **ports)
+    return product
+
 
 class Mac(wiring.Component):
     """A multiplier with an accumulator.
@@ -43,25 +64,12 @@ class Mac(wiring.Component):
         if self._cells == "ice40":
             self._ice40_mac(m)
             return m
-        if self._cells == "ecp5":
-            product = self._ecp5_product(m)
-        else:
-            product = register(m, "product", register(m, "a", self.a) * register(m, "b", self.b))
+        total = Signal.like(self.total, reset_less=True)
+        product = dsp_product(m, "dsp", self.a, self.b, self._cells)
         with m.If(~self.hold):
-            m.d.sync += self.total.eq(Mux(self.clear, 0, self.total + product))
+            m.d.sync += total.eq(Mux(self.clear, 0, total + product))
+        m.d.comb += self.total.eq(total)
         return m
-
-    def _ecp5_product(self, m: Module) -> Port:
-        """yosys packs no registers into the block, and nextpnr does not time its accumulator."""
-        product = Signal(signed(32))
-        ports: dict[str, Any] = {f"o_P{k}": product[k] for k in range(len(product))}
-        for name, operand in (("A", self.a), ("B", self.b)):
-            ports |= {f"i_{name}{k}": operand[min(k, 15)] for k in range(18)}
-            ports |= {f"i_SIGNED{name}": 1, f"i_SOURCE{name}": 0}
-        for stage in ("INPUTA", "INPUTB", "OUTPUT"):
-            ports[f"p_REG_{stage}_CLK"] = "CLK0"
-        m.submodules.dsp = Instance("MULT18X18D", i_CLK0=ClockSignal(), i_CE0=1, i_RST0=0, **ports)
-        return product
 
     def _ice40_mac(self, m: Module) -> None:
         """Operands are registered before the block and inside it; see boards/timing.py."""

@@ -24,14 +24,15 @@ from .sequencer import step_fields
 
 BYTES = stream_of({"data": 8})
 PACKETS = stream_of({"data": 8, "last": 1})
-READ_LATENCY = 3
-"""Cycles from the host's address to `read_data`."""
+RESULTS = stream_of({"sum": signed(f.SUM_BITS)})
 
 
 class Commands(wiring.Component):
     """Carry out the commands of `model.protocol`, one after another.
 
-    Throughput: about 10 cycles for a header, and at most as many for each 16-bit unit.
+    `read_data` must follow the host's address within `read_latency` cycles.
+
+    Throughput: about 10 cycles for a header, and for each 16-bit unit. Steps follow without a gap.
     """
 
     i: Port
@@ -45,7 +46,8 @@ class Commands(wiring.Component):
     running: Port
     turned: Port
 
-    def __init__(self, spec: EngineSpec) -> None:
+    def __init__(self, spec: EngineSpec, *, read_latency: int) -> None:
+        self._read_latency = read_latency
         super().__init__(
             {
                 "i": In(BYTES),
@@ -54,7 +56,7 @@ class Commands(wiring.Component):
                 "region": Out(HEADER["option"]),
                 "read_data": In(16),
                 "step": Out(stream_of(step_fields(spec))),
-                "results": In(stream_of({"sum": signed(f.SUM_BITS)})),
+                "results": In(RESULTS),
                 "idle": In(1),
                 "running": Out(1),
                 "turned": In(1),
@@ -139,18 +141,18 @@ class Commands(wiring.Component):
             self.step.p.emit.eq(Mux(final | every_step, masks.emit, 0)),
             self.step.p.rewind.eq(final | (header.option & RunOption.REPLAY.value).any()),
         ]
-        with m.If(self.step.ready):
-            m.d.sync += [self.step.valid.eq(0), proceed.eq(1)]
+        with m.If(self.step.ready & final):
+            m.d.sync += [self.step.valid.eq(0), draining.eq(1)]
 
+        with m.If(proceed | self.step.ready):
+            m.d.sync += header.count.eq(header.count - 1)
         with m.If(proceed):
-            m.d.sync += [header.count.eq(header.count - 1), check.eq(1)]
-            with m.If(~is_run):
-                m.d.sync += header.address.eq(header.address + 1)
+            m.d.sync += [header.address.eq(header.address + 1), check.eq(1)]
         with m.If(draining & self.idle):
             m.d.sync += [draining.eq(0), self.running.eq(0), in_header.eq(1)]
 
         # Replies, low byte first.
-        with m.If(valid_after(m, "looking", look_up, READ_LATENCY - 1)[-1]):
+        with m.If(valid_after(m, "looking", look_up, self._read_latency - 1)[-1]):
             m.d.sync += sending.eq(1)
         index = Signal(2)
         with m.If(self.o.ready):

@@ -12,16 +12,16 @@ from axoncore.model.spec import Cells
 from .cells import Mac
 from .pipeline import Port, register, stream_of
 
+_VALUE, _SUM = signed(f.VALUE_BITS), signed(f.SUM_BITS)
+SUMS = stream_of({"sum": _SUM, "paired": 1, "minus_x_term": _SUM})
 
-def beat_fields(lanes: int) -> dict[str, Any]:
-    weights = data.ArrayLayout(signed(8), lanes)
-    return {
-        "x0": signed(f.VALUE_BITS),
-        "x1": signed(f.VALUE_BITS),
-        "w0": weights,
-        "w1": weights,
-        "rows": range(lanes + 1),
-    }
+
+def value_fields(lanes: int) -> dict[str, Any]:
+    return {"x0": _VALUE, "x1": _VALUE, "paired": 1, "rows": range(lanes + 1)}
+
+
+def weight_fields(lanes: int) -> dict[str, Any]:
+    return dict.fromkeys(("w0", "w1"), data.ArrayLayout(signed(8), lanes))
 
 
 class DotProduct(wiring.Component):
@@ -30,9 +30,10 @@ class DotProduct(wiring.Component):
     Every lane sums (x0 + w1)(x1 + w0), Winograd's inner product: x0 w0 + x1 w1, plus the terms
     x0 x1 and w0 w1, which `RowSum` takes out. With x1 and w1 zero the sum is the plain one.
     A beat whose `rows` is not zero ends the group, and that many sums leave, lane 0 first.
+    They are `paired` if any beat was. If it `measures`, one more multiplier gives `minus_x_term`.
 
     Latency: 4 cycles from a group's last beat to its first sum.
-    Throughput: a beat a cycle, with one idle cycle between groups; a sum a cycle.
+    Throughput: a beat and a sum a cycle, each with one idle cycle between groups.
     Format: x in VALUE_MIN..VALUE_MAX, w in signed bytes, sums modulo 2**32.
     Backpressure: one finished group waits in the drain and another in the accumulators.
     `i.ready` is a register.
@@ -42,10 +43,10 @@ class DotProduct(wiring.Component):
     o: Port
     latency = 4
 
-    def __init__(self, *, lanes: int, cells: Cells = "portable") -> None:
-        self._lanes, self._cells = lanes, cells
-        sums = stream_of({"sum": signed(f.SUM_BITS)})
-        super().__init__({"i": In(stream_of(beat_fields(lanes))), "o": Out(sums)})
+    def __init__(self, *, lanes: int, measures: bool = False, cells: Cells = "portable") -> None:
+        self._lanes, self._measures, self._cells = lanes, measures, cells
+        beats = stream_of(value_fields(lanes) | weight_fields(lanes))
+        super().__init__({"i": In(beats), "o": Out(SUMS)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -63,7 +64,8 @@ class DotProduct(wiring.Component):
         rows = register(m, "rows", beat.rows, when=accepting)
         left = Signal.like(rows)
         ends = taken & beat.rows.any()
-        claim = ~accepting & ~claimed
+        emptied = popped & (left == 1)
+        claim = ~accepting & (~claimed | emptied)
         will_capture = (claim & ~just_ended) | settling
         m.d.comb += self.i.ready.eq(accepting)
         m.d.sync += [
@@ -76,9 +78,12 @@ class DotProduct(wiring.Component):
             m.d.sync += accepting.eq(0)
         with m.If(popped):
             m.d.sync += left.eq(left - 1)
-            with m.If(left == 1):
-                m.d.sync += [self.o.valid.eq(0), claimed.eq(0)]
+        with m.If(emptied):
+            m.d.sync += [self.o.valid.eq(0), claimed.eq(0)]
+        paired = Signal()
+        m.d.sync += paired.eq(~claim & (paired | (taken & beat.paired)))
         with m.If(claim):
+            m.d.sync += self.o.p.paired.eq(paired)
             m.d.sync += [accepting.eq(1), claimed.eq(1), left.eq(rows)]
         with m.If(capture):
             m.d.sync += self.o.valid.eq(1)
@@ -89,16 +94,18 @@ class DotProduct(wiring.Component):
         clear = register(m, "clear", will_capture | was_reset)
         hold = register(m, "hold", ~(in_adders | will_capture | was_reset))
 
+        def total(name: str, a: Port, b: Port) -> Port:
+            m.submodules[name] = mac = Mac(cells=self._cells)
+            m.d.comb += [mac.a.eq(a), mac.b.eq(b), mac.clear.eq(clear), mac.hold.eq(hold)]
+            return mac.total
+
         behind: Any = None
         for lane in reversed(range(self._lanes)):
-            m.submodules[f"mac_{lane}"] = mac = Mac(cells=self._cells)
-            m.d.comb += [
-                mac.a.eq(beat.x0 + beat.w1[lane]),
-                mac.b.eq(beat.x1 + beat.w0[lane]),
-                mac.clear.eq(clear),
-                mac.hold.eq(hold),
-            ]
-            incoming = mac.total if behind is None else Mux(capture, mac.total, behind)
+            own = total(f"mac_{lane}", beat.x0 + beat.w1[lane], beat.x1 + beat.w0[lane])
+            incoming = own if behind is None else Mux(capture, own, behind)
             behind = register(m, f"drain_{lane}", incoming, when=capture | popped)
         m.d.comb += self.o.p.sum.eq(behind)
+        if self._measures:
+            measured = total("mac_x", -beat.x0, beat.x1)
+            m.d.comb += self.o.p.minus_x_term.eq(register(m, "measured", measured, when=capture))
         return m

@@ -12,16 +12,15 @@ class Gain(Pipeline):
     """1 + alpha (d . p), with no multiplier; the neuron's bias travels along.
 
     With t the angle from p to d, and alpha = 2 sin(strength), the product alpha cos(t) is
-    sin(t + strength) + sin(t - strength + half a turn): two reads of one table.
+    sin(t + strength) + sin(t - strength + half a turn): two reads of one table, or if it is
+    `quick`, one read of two.
 
-    Latency: 6 cycles. Throughput: a neuron every 2 cycles.
+    Latency: 6 cycles, or 5 if quick. Throughput: a neuron every 2 cycles, or every cycle.
     Format: angles as in `formats`; the gain is Q2.10, and exactly 1 at strength 0.
     """
 
-    latency = 6
-    interval = 2
-
-    def __init__(self) -> None:
+    def __init__(self, *, quick: bool = False) -> None:
+        self.latency, self.interval = (5, 1) if quick else (6, 2)
         bias = signed(f.BIAS_BITS)
         super().__init__(
             {
@@ -39,12 +38,18 @@ class Gain(Pipeline):
         between = register(m, "between", add(neuron.direction, ~whole, ~half)[:bits], when=valid[0])
         strength = register(m, "strength", neuron.strength, when=valid[0])
 
-        second = valid[2]
-        # Half a turn less the strength is, in two's complement, (strength ^ 0x1ff) + 1.
-        spread = Mux(second, strength ^ (1 << bits - 1) - 1, strength) | Const(0, bits)
-        wave = sine(m, register(m, "angle", add(between, spread, second)[:bits]))
-        first = register(m, "first", wave + (1 << f.SINE_FRACTION))
-        m.d.comb += self.o.p.gain.eq(register(m, "gain", first + wave))
+        def wave(name: str, second: Port) -> Port:
+            # Half a turn less the strength is, in two's complement, (strength ^ 0x1ff) + 1.
+            spread = Mux(second, strength ^ (1 << bits - 1) - 1, strength) | Const(0, bits)
+            return sine(m, register(m, f"{name}_angle", add(between, spread, second)[:bits]), name)
+
+        one = 1 << f.SINE_FRACTION
+        if self.interval == 1:
+            gain = wave("first", Const(0)) + wave("second", Const(1)) + one
+        else:
+            each = wave("sine", valid[2])
+            gain = register(m, "first", each + one) + each
+        m.d.comb += self.o.p.gain.eq(register(m, "gain", gain))
 
         bias = neuron.bias
         for stage in range(0, self.latency, self.interval):

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import Out
 from axoncore.model.formats import Ints
 from axoncore.model.program import Region, units
 from axoncore.model.protocol import HEADER
-from axoncore.model.spec import address_bits
+from axoncore.model.spec import Cells, address_bits
 
 from .pipeline import Port, register
 
@@ -33,6 +33,15 @@ UNDEFINED_COLLISIONS = "setparam -set COLLISION_X_MASK 1'b1 t:$memrd_v2"
 Nothing here uses such a word. Amaranth cannot say so, and guarding the case costs 500 cells.
 Simulations run the same command, so a block that did rely on it would fail its test.
 """
+
+
+def crossing(cells: Cells) -> int:
+    """Registers between the memories and the lanes.
+
+    An ECP5's block RAM takes over half a cycle to answer. That leaves time to reach a register
+    nearby, and the way across the chip takes another cycle.
+    """
+    return 2 if cells == "ecp5" else 0
 
 
 def block_ram(

@@ -1,10 +1,13 @@
-"""A multiplier made of LUTs, since the dot product takes every DSP."""
+"""The output stage's multiplier: a spare DSP, or LUTs where the dot product takes them all."""
 
 from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, signed
 
-from .pipeline import Port, add, invert_if, register
+from axoncore.model.spec import Cells
+
+from .cells import DSP_LATENCY, dsp_product
+from .pipeline import Port, add, delay, invert_if, register
 
 LATENCY = 4
 
@@ -17,18 +20,23 @@ class _Term(NamedTuple):
     carry: Any
 
 
-def multiply_add(m: Module, a: Any, b: Any, addend: Any, *, count: int, carry: Any = 0) -> Port:
+def multiply_add(
+    m: Module, a: Any, b: Any, addend: Any, *, count: int, carry: Any = 0, dsp: Cells | None = None
+) -> Port:
     """Exact signed `a * (b + carry) + addend`, where `carry` is one bit.
 
     Latency: 4 cycles. Throughput: one product a cycle.
-    Format: `a` and `addend` have any number of bits, and `b` a `count` of 4 to 7 digits. 6 reach
+    Format: `a` has up to 16 bits, `addend` any number, and `b` a `count` of 4 to 7 digits. 6 reach
     from -2,730 to 1,365, and 7 from -10,922 to 5,461.
 
-    `b` is recoded into radix-4 digits from -2 to 1. One LUT then makes a bit of a partial
-    product, and the adder tree is half the size of a binary one. A negative digit inverts, and
-    its missing 1 enters the tree as a carry.
+    Without a `dsp`, `b` is recoded into radix-4 digits from -2 to 1. One LUT then makes a bit of a
+    partial product, and the adder tree is half the size of a binary one. A negative digit inverts,
+    and its missing 1 enters the tree as a carry.
     """
     a = register(m, "multiplicand", a)
+    if dsp:
+        product = dsp_product(m, "dsp", a, register(m, "multiplier", b + carry), dsp)
+        return register(m, "total", product + delay(m, "addend", addend, 1 + DSP_LATENCY))
     digits = register(m, "digits", (b + (int("10" * count, 2) | carry))[: 2 * count])
 
     terms = [_Term(register(m, "addend", addend), 0, Const(0))]

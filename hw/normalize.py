@@ -28,15 +28,17 @@ class Normalize(wiring.Component):
     - `turn` has only the heading and the reach. The x of the rotated vector becomes TURN_ONE.
 
     Latency: 38 cycles from the last word. Throughput: a job every 79 cycles, or a blend every 157.
+    A `quick` one shifts and adds in the same cycle: 19 from the last word, and a job every 41.
     Format: headings have 22 bits a turn, vectors are Q9.14 and no longer than VECTOR_LENGTH_MAX.
     The CORDIC's own shifts floor.
     """
 
     i: Port
     o: Port
-    latency = 2 * f.CORDIC_STEPS + 2
 
-    def __init__(self) -> None:
+    def __init__(self, *, quick: bool = False) -> None:
+        self._quick = quick
+        self.latency = (f.CORDIC_STEPS + 1) * (1 if quick else 2)
         super().__init__(
             {
                 "i": In(stream_of({"word": signed(f.VECTOR_BITS), "blend": 1, "turn": 1})),
@@ -83,17 +85,20 @@ class Normalize(wiring.Component):
         ):
             name = total.name
             operand = invert_if(subtract, Mux(turning, turned, loaded))
-            operand = register(m, f"{name}_operand", operand)
-            carry = register(m, f"{name}_carry", subtract)
             enable = Signal(name=f"{name}_enable")
-            m.d.sync += enable.eq((iterate & moves) | (load & self.i.valid & ~unfed))
+            due = enable.eq((iterate & moves) | (load & self.i.valid & ~unfed))
+            if self._quick:
+                m.d.comb += due
+            else:
+                m.d.sync += [due, adding.eq(taken | iterate)]
+                operand = register(m, f"{name}_operand", operand)
+                subtract = register(m, f"{name}_carry", subtract)
             with m.If(enable):
-                m.d.sync += total.eq(add(total, operand, carry))
+                m.d.sync += total.eq(add(total, operand, subtract))
 
-        m.d.sync += adding.eq(taken | iterate)
         last_step = Signal()
         with m.If(iterate):
-            m.d.sync += [step.eq(step + 1), last_step.eq(step == f.CORDIC_STEPS - 1)]
+            m.d.sync += [step.eq(step + 1), last_step.eq(step == f.CORDIC_STEPS - 1 - self._quick)]
         with m.If(taken):
             m.d.sync += [phase.eq(phase.rotate_left(1)), turning.eq(reach | push_y)]
             with m.If(heading & self.i.p.blend):

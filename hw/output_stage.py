@@ -14,10 +14,10 @@ from axoncore.model.spec import Cells, EngineSpec
 
 from .activation import Activation
 from .admission import Admission
-from .gain import Gain
+from .commands import RESULTS
+from .dot import SUMS
 from .memories import HOST_BUS
 from .neurons import Neurons
-from .operands import write_fields
 from .pipeline import Port, delay, register, stream_of, valid_after
 from .polarizer import Polarizer
 from .reflector import Reflector
@@ -25,6 +25,7 @@ from .row_sum import Narrow, RowSum, Shift
 from .scratch import Scratch
 from .sequencer import layer_fields
 from .split import Modulate, Split
+from .values import write_fields
 
 # Cycles from a row's sum to each point of the diagram below.
 _SUMMED = RowSum.latency
@@ -32,7 +33,7 @@ _NARROWED = _SUMMED + Shift.latency + Narrow.latency
 _MODULATED = _NARROWED + Modulate.latency
 _ACTIVATED = _MODULATED + Activation.latency
 _SPLIT = _ACTIVATED + Split.latency
-assert Gain.latency == _NARROWED, "a neuron's gain must arrive together with its z"
+assert Polarizer.GAIN_LATENCY == _NARROWED, "a neuron's gain must arrive together with its z"
 # The sequencer takes this long to read a value after hearing that its row has finished.
 _RETIRE_EARLY = 2
 
@@ -57,7 +58,7 @@ class OutputStage(wiring.Component):
     Activations go to consecutive addresses. Each layer starts at an even one, and after a readout
     with `rewind` they start from zero. They bypass Split until the first reflecting row since the
     engine was armed or `drained`, so other networks do not pay for it. Until then, Split is the
-    Polarizer's multiplier.
+    multiplier of a Polarizer that has no DSPs.
 
     Latency: 13 cycles from a sum to its write, or 17 through Split.
     Throughput: a row a cycle, or as `Admission` allows.
@@ -71,6 +72,7 @@ class OutputStage(wiring.Component):
     sums: Port
     write: Port
     results: Port
+    senders: Port
     retired: Port
     saturated: Port
     idle: Port
@@ -81,15 +83,15 @@ class OutputStage(wiring.Component):
 
     def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
         self._spec, self._cells = spec, cells
-        sums = stream_of({"sum": signed(f.SUM_BITS)})
         super().__init__(
             {
                 "host": In(HOST_BUS),
                 "host_data": Out(16),
                 "layer": In(stream_of(layer_fields(spec))),
-                "sums": In(sums),
+                "sums": In(SUMS),
                 "write": Out(stream_of(write_fields(spec))),
-                "results": Out(sums),
+                "results": Out(RESULTS),
+                "senders": Out(spec.tiles),
                 "retired": Out(1),
                 "saturated": Out(1),
                 "idle": Out(1),
@@ -102,15 +104,16 @@ class OutputStage(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        dsp = self._cells if self._spec.spare_dsps else None
         m.submodules.admission = admission = Admission(self._spec, cells=self._cells)
-        m.submodules.row_sum = row_sum = RowSum()
+        m.submodules.row_sum = row_sum = RowSum(measured=self._spec.spare_dsps)
         m.submodules.shift = shift = Shift()
         m.submodules.narrow = narrow = Narrow()
-        m.submodules.modulate = modulate = Modulate()
+        m.submodules.modulate = modulate = Modulate(dsp=dsp)
         m.submodules.activation = activation = Activation()
-        m.submodules.split = split = Split()
+        m.submodules.split = split = Split(dsp=dsp)
         m.submodules.neurons = neurons = Neurons(self._spec)
-        m.submodules.polarizer = polarizer = Polarizer(self._spec)
+        m.submodules.polarizer = polarizer = Polarizer(self._spec, dsp=dsp)
         m.submodules.scratch = scratch = Scratch(self._spec)
         reflector = Reflector(self._spec)
         m.submodules.reflector = ResetInserter(self.host.write[Region.STATUS])(reflector)
@@ -136,6 +139,7 @@ class OutputStage(wiring.Component):
             admission.sum_valid.eq(self.sums.valid),
             admission.opened.eq(polarizer.opened),
             self.sums.ready.eq(admission.ready),
+            self.senders.eq(admission.senders),
         ]
         row = admission.row
         taken = self.sums.valid & self.sums.ready
@@ -166,7 +170,8 @@ class OutputStage(wiring.Component):
             row_sum.i.p.sum.eq(self.sums.p.sum),
             row_sum.i.p.offset.eq(admission.offset),
             row_sum.i.p.kind.eq(row.kind),
-            row_sum.i.p.paired.eq(row.paired),
+            row_sum.i.p.paired.eq(self.sums.p.paired),
+            row_sum.i.p.minus_x_term.eq(self.sums.p.minus_x_term),
             polarizer.next.eq(taken & row.polarized),
             shift.i.p.sum.eq(row_sum.o.p.sum),
             shift.i.p.shift.eq(rows[_SUMMED].shift),

@@ -26,9 +26,9 @@ def register(m: Module, name: str, value: Any, *, when: Any = None) -> Port:
     return held
 
 
-def delay(m: Module, name: str, value: Any, cycles: int) -> Port:
+def delay(m: Module, name: str, value: Any, cycles: int, *, when: Any = None) -> Port:
     for stage in range(cycles):
-        value = register(m, f"{name}_{stage + 1}", value)
+        value = register(m, f"{name}_{stage + 1}", value, when=when)
     return value
 
 

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from axoncore.model import formats as f
 from axoncore.model.program import NEURON, SLOT_WORDS, Region, SlotWord, slot_settings
 from axoncore.model.protocol import LEARN_ADDRESS
-from axoncore.model.spec import EngineSpec, address_bits
+from axoncore.model.spec import Cells, EngineSpec, address_bits
 
 from .centroid import BORROWED_MULTIPLIER, Centroid
 from .decay import Decay
@@ -17,7 +17,7 @@ from .gain import Gain
 from .memories import HOST_BUS, unit_select
 from .neurons import neuron_port
 from .normalize import Normalize
-from .pipeline import Port, invert_if, register, stream_of
+from .pipeline import Port, delay, invert_if, register, stream_of, valid_after
 from .scratch import scratch_port
 
 _SPARE = f.HEADING_BITS - f.FINE_BITS
@@ -34,14 +34,16 @@ class Polarizer(wiring.Component):
 
     `start` names a slot, and `opened` pulses once its p is loaded. Then, for each neuron, `next`
     asks for its `gain` and `bias`, which come with `answering`, and later `a` brings its
-    activation; neither may come in two cycles running. `start.ready` returns when p is stored.
+    activation. Without a `dsp`, neither may come in two cycles running. `start.ready` returns when
+    p is stored.
 
     A start that `steers` takes the six words of a blend from `request` instead. While the host
     is `learning`, each `host.learn` turns one more neuron of the slot that its address names, by
     the activation `learned_a`, and `turned` then writes the direction.
 
     Latency: 3 cycles to `opened`, 6 from `next` to `gain`, 83 from the last `a` to `start.ready`.
-    A blend takes about 190 cycles, and a turn 100.
+    A blend takes about 190 cycles, and a turn 100. With DSPs the 83 are 48, and a CORDIC step takes
+    one cycle instead of two.
     """
 
     host: Port
@@ -61,15 +63,15 @@ class Polarizer(wiring.Component):
     learned_a: Port
     turned: Port
     direction: Port
+    GAIN_LATENCY = 6
 
-    def __init__(self, spec: EngineSpec) -> None:
-        self._spec = spec
-        self._slots = spec.polarized_layers * spec.streams
+    def __init__(self, spec: EngineSpec, *, dsp: Cells | None) -> None:
+        self._spec, self._dsp = spec, dsp
         super().__init__(
             {
                 "host": In(HOST_BUS),
                 "host_data": Out(16),
-                "start": In(stream_of({"slot": range(self._slots), "steers": 1})),
+                "start": In(stream_of({"slot": range(spec.slots), "steers": 1})),
                 "opened": Out(1),
                 "before": Out(neuron_port(spec)),
                 "after": Out(neuron_port(spec)),
@@ -89,11 +91,11 @@ class Polarizer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        spec, host = self._spec, self.host
-        m.submodules.gain = gain = Gain()
-        m.submodules.centroid = centroid = Centroid(neurons=spec.polarized_neurons)
+        spec, host, quick = self._spec, self.host, bool(self._dsp)
+        m.submodules.gain = gain = Gain(quick=quick)
+        m.submodules.centroid = centroid = Centroid(neurons=spec.polarized_neurons, dsp=self._dsp)
         m.submodules.decay = decay = Decay()
-        m.submodules.normalize = normalize = Normalize()
+        m.submodules.normalize = normalize = Normalize(quick=quick)
         wiring.connect(m, centroid.multiplier, wiring.flipped(self.multiplier))
 
         learning = register(m, "learning", host.learning)
@@ -108,8 +110,11 @@ class Polarizer(wiring.Component):
             m.d.sync += centroid_neuron.eq(host.address[1:])
         with m.Elif(self.a.valid | self.turned):
             m.d.sync += centroid_neuron.eq(centroid_neuron + 1)
+        # Neurons that come in every cycle are a cycle ahead of their words.
+        lag = self.GAIN_LATENCY - gain.latency
+        a = delay(m, "a", self.a.p, lag)
         m.d.comb += [
-            gain.i.valid.eq(self.next),
+            gain.i.valid.eq(valid_after(m, "next", self.next, lag)[-1]),
             gain.i.p.direction.eq(neuron.direction),
             gain.i.p.strength.eq(neuron.strength),
             gain.i.p.bias.eq(neuron.bias),
@@ -118,15 +123,15 @@ class Polarizer(wiring.Component):
             self.gain.eq(gain.o.p.gain),
             self.bias.eq(gain.o.p.bias),
             self.a.ready.eq(centroid.i.ready),
-            centroid.i.valid.eq(self.a.valid),
-            centroid.i.p.a.eq(self.a.p.a),
-            centroid.i.p.last.eq(self.a.p.last),
+            centroid.i.valid.eq(valid_after(m, "a_valid", self.a.valid, lag)[-1]),
+            centroid.i.p.a.eq(a.a),
+            centroid.i.p.last.eq(a.last),
             centroid.i.p.direction.eq(layout(self.after.word).direction),
         ]
 
         named: Port = data.StructLayout(dict(LEARN_ADDRESS))(host.address)
-        stream = Const(0, address_bits(spec.streams))
-        slot = Mux(learning, Cat(stream, named.polarized_layer), self.start.p.slot)
+        turn = Const(0, address_bits(spec.layer_slots))
+        slot = Mux(learning, Cat(turn, named.polarized_layer), self.start.p.slot)
         slot = register(m, "slot", slot[: len(self.start.p.slot)], when=self.start.ready)
         steering = register(m, "steering", self.start.p.steers & ~learning, when=self.start.ready)
         updating = register(m, "updating", ~steering & ~learning)
@@ -156,7 +161,6 @@ class Polarizer(wiring.Component):
             self.direction.eq(result[_SPARE : f.HEADING_BITS]),
             decay.i.valid.eq(decaying),
             decay.i.p.v.eq(word),
-            decay.o.ready.eq(pushing),
             centroid.o.ready.eq(keeping),
             normalize.i.valid.eq(sending | pushing),
             normalize.i.p.word.eq(Mux(pushing, result, word)),
@@ -168,6 +172,20 @@ class Polarizer(wiring.Component):
         m.d.sync += continuing.eq(learning & ~hosting & (continuing | self.turned))
         with m.If(decay.i.ready):
             m.d.sync += [decaying.eq(0), read_word.eq(SlotWord.VY)]
+
+        # A quick centroid leaves no time to decay y after x is pushed, so x waits in a register.
+        ahead = updating if quick else Const(0)
+        if quick:
+            has_v = Signal()
+            v = register(m, "v", decay.o.p.v, when=decay.o.ready)
+            m.d.comb += decay.o.ready.eq(~has_v | keeping)
+            with m.If(decay.o.ready):
+                m.d.sync += has_v.eq(decay.o.valid)
+            with m.If(ahead & decay.o.valid & ~has_v & ~axis):
+                m.d.sync += decaying.eq(1)
+        else:
+            v, has_v = decay.o.p.v, decay.o.valid
+            m.d.comb += decay.o.ready.eq(pushing)
 
         # One adder serves all three jobs, and a term that is not due is zero. A turn pushes d - p
         # and then the pull times |a|, and adds d to what comes back.
@@ -185,7 +203,7 @@ class Polarizer(wiring.Component):
         m.d.comb += self.request.ready.eq(requested)
         with m.If(adding | keeping | measuring):
             latest = Mux(measuring, normalize.o.p.heading, centroid.o.p.c)
-            decayed = Mux(adding & with_v, decay.o.p.v, 0)
+            decayed = Mux(adding & with_v, v, 0)
             m.d.sync += result.eq((latest | against_p.shift_left(_SPARE)) + (decayed | outside))
 
         with m.If(idle):
@@ -211,8 +229,10 @@ class Polarizer(wiring.Component):
             m.d.sync += [advance, decaying.eq(updating)]
         with m.If(adding):
             m.d.sync += write_word.eq(SlotWord.VX | axis)
-            with m.If((decay.o.valid & (centroid.o.valid | learning)) | with_p | requested):
-                m.d.sync += [advance, store.eq(updating), decaying.eq(~axis & ~steering)]
+            with m.If((has_v & (centroid.o.valid | learning)) | with_p | requested):
+                m.d.sync += [advance, store.eq(updating)]
+                with m.If(~ahead):
+                    m.d.sync += decaying.eq(~axis & ~steering)
         with m.If(pushing & normalize.i.ready):
             m.d.sync += advance
         with m.If(keeping):

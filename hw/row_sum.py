@@ -15,7 +15,8 @@ class RowSum(Pipeline):
     """Add each row's offset, take out Winograd's x term, and join the bytes of 16-bit weights.
 
     A CORRECTION row, whose offset must be -1, is subtracted from the rows after it for as long as
-    they are `paired`, across layers too. A LOW row is shifted down by 8 bits and added to the next.
+    they are `paired`, across layers too. Where the dot product has `measured` the term, each row
+    brings its `minus_x_term` instead. A LOW row is shifted down by 8 bits and added to the next.
     What these two kinds themselves put out has no meaning.
 
     Latency: 3 cycles. Throughput: a row a cycle. A sum stays until the next one comes.
@@ -24,20 +25,24 @@ class RowSum(Pipeline):
 
     latency = 3
 
-    def __init__(self) -> None:
-        row = {"sum": _SUM, "offset": signed(f.OFFSET_BITS), "kind": ROW["kind"], "paired": 1}
-        super().__init__(row, {"sum": _SUM})
+    def __init__(self, *, measured: bool = False) -> None:
+        self._measured = measured
+        row = {"sum": _SUM, "offset": signed(f.OFFSET_BITS), "kind": ROW["kind"]}
+        super().__init__(row | {"paired": 1, "minus_x_term": _SUM}, {"sum": _SUM})
 
     def stages(self, m: Module, valid: Port) -> None:
         row = self.i.p
         offset = register(m, "with_offset", (row.sum + row.offset)[: f.SUM_BITS])
 
-        minus_x_term = Signal(f.SUM_BITS)
-        is_correction = register(m, "is_correction", row.kind == RowKind.CORRECTION)
-        with m.If(valid[0] & ~row.paired):
-            m.d.sync += minus_x_term.eq(0)
-        with m.Elif(valid[1] & is_correction):
-            m.d.sync += minus_x_term.eq(~offset)  # ~(x - 1) is -x
+        minus_x_term = Signal(f.SUM_BITS, reset_less=True)
+        if self._measured:
+            m.d.sync += minus_x_term.eq(row.minus_x_term)
+        else:
+            is_correction = register(m, "is_correction", row.kind == RowKind.CORRECTION)
+            with m.If(valid[0] & ~row.paired):
+                m.d.sync += minus_x_term.eq(0)
+            with m.Elif(valid[1] & is_correction):
+                m.d.sync += minus_x_term.eq(~offset)  # ~(x - 1) is -x
         corrected = register(m, "corrected", (offset + minus_x_term)[: f.SUM_BITS].as_signed())
 
         low = Signal(signed(f.SUM_BITS - 8))

@@ -14,7 +14,7 @@ from .pipeline import Port
 
 
 def _depth(spec: EngineSpec) -> int:
-    return max(spec.polarized_layers * spec.streams * SLOT_WORDS, spec.polarized_neurons)
+    return max(spec.slots * SLOT_WORDS, spec.polarized_neurons)
 
 
 def scratch_port(spec: EngineSpec) -> wiring.Signature:

@@ -6,11 +6,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from axoncore.model.program import WAIT_MAX, Opcode, Region, instruction_bits, instructions
-from axoncore.model.spec import EngineSpec
+from axoncore.model.program import Opcode, Region, instruction_bits, instructions, wait_max
+from axoncore.model.spec import EngineSpec, address_bits
 
 from .memories import HOST_BUS, loaded_memory
-from .pipeline import Port, stream_of
+from .pipeline import Port, register, stream_of
 
 
 def step_fields(spec: EngineSpec) -> dict[str, Any]:
@@ -23,19 +23,19 @@ def fetch_fields(spec: EngineSpec) -> dict[str, Any]:
     return {
         "value": range(spec.values),
         "weights": range(spec.weight_words),
+        "pair": range(spec.pair_words),
         "paired": 1,
         "rows": range(spec.lanes + 1),
     }
 
 
 def layer_fields(spec: EngineSpec) -> dict[str, Any]:
-    """One layer of one stream, as the output stage needs it."""
+    """One layer for one turn, as the output stage needs it. `live` and `emit` go by tile."""
     return {
         "first_row": range(spec.rows),
-        "slot": range(spec.polarized_layers * spec.streams),
-        "paired": 1,
-        "live": 1,
-        "emit": 1,
+        "slot": range(spec.slots),
+        "live": spec.tiles,
+        "emit": spec.tiles,
         "rewind": 1,
     }
 
@@ -48,6 +48,7 @@ class Sequencer(wiring.Component):
     Arming the engine puts it back at the start.
 
     Throughput: a beat a cycle. An instruction takes 2 cycles, hidden behind the beats before it.
+    Two layers can wait for the output stage.
     """
 
     host: Port
@@ -105,6 +106,7 @@ class Sequencer(wiring.Component):
             m.d.sync += [
                 fetch.p.value.eq(fetch.p.value + Cat(~fetch.p.paired, fetch.p.paired)),
                 fetch.p.weights.eq(fetch.p.weights + 1),
+                fetch.p.pair.eq(fetch.p.pair + fetch.p.paired),
                 left.eq(left - 1),
                 final.eq(final | (left == 1)),
                 fetch.valid.eq(~final),
@@ -113,7 +115,7 @@ class Sequencer(wiring.Component):
 
         # An instruction is checked in one cycle and carried out in a later one.
         # The unfinished rows count downwards from zero, so that the check is one addition.
-        behind = Signal(range(-4 * WAIT_MAX - 8 * spec.lanes, 1))
+        behind = Signal(range(-2 * wait_max(spec), 1))
         mac_due = Signal()
         layer_due = Signal()
         end_due = Signal()
@@ -122,14 +124,15 @@ class Sequencer(wiring.Component):
         ends = fresh & (mac.opcode == Opcode.STEP)
         drains = fresh & (mac.opcode == Opcode.DRAIN) & ~behind[-1] & self.output_idle
         m.d.sync += [end_due.eq(ends), self.drained.eq(drains), passing.eq(ends | drains)]
-        take_mac, take_layer = mac_due & free, layer_due & free
-        m.d.comb += read.eq(take_mac | take_layer | passing | (step.valid & ~fetched))
+        take_mac = mac_due & free
+        m.d.comb += read.eq(take_mac | layer_due | passing | (step.valid & ~fetched))
         allowed = ~(behind + mac.wait)[len(behind) - 1]
-        for due, opcode, may in (
-            (mac_due, Opcode.MAC, allowed),
-            (layer_due, Opcode.LAYER, ~self.layer.valid),
-        ):
-            m.d.sync += due.eq(Mux(due, ~free, fresh & (mac.opcode == opcode) & may))
+        queued = Signal()  # a layer waits behind the one on offer
+        moves = ~self.layer.valid | self.layer.ready
+        m.d.sync += [
+            mac_due.eq(Mux(mac_due, ~free, fresh & (mac.opcode == Opcode.MAC) & allowed)),
+            layer_due.eq(~layer_due & fresh & (mac.opcode == Opcode.LAYER) & (~queued | moves)),
+        ]
         with m.If(ends & end.wrap):
             m.d.sync += counter.eq(0)
         with m.Elif(read):
@@ -146,28 +149,32 @@ class Sequencer(wiring.Component):
             m.d.sync += [
                 fetch.valid.eq(1),
                 fetch.p.value.eq(Mux(mac.in_record, mac.source + record, mac.source)),
+                fetch.p.paired.eq(mac.paired),
                 left.eq(mac.more_beats),
                 final.eq(mac.more_beats == 0),
                 rows.eq(mac.rows),
             ]
 
-        with m.If(self.layer.ready):
-            m.d.sync += self.layer.valid.eq(0)
-        with m.If(~self.layer.valid):
+        # A layer's first MAC instruction starts both addresses at its weights.
+        weights = register(m, "weights", layer.weights, when=layer_due)
+        starting = Signal()
+        m.d.sync += starting.eq(layer_due | (starting & ~take_mac))
+        with m.If(starting & free):
+            m.d.sync += [fetch.p.weights.eq(weights), fetch.p.pair.eq(weights)]
+
+        following: Port = Signal.like(self.layer.p, name="following", reset_less=True)
+        with m.If(~queued):
             m.d.sync += [
-                self.layer.p.first_row.eq(layer.first_row),
-                self.layer.p.slot.eq(Cat(layer.stream, layer.polarized_layer)),
-                self.layer.p.paired.eq(layer.paired),
-                self.layer.p.live.eq(step.p.live.bit_select(layer.stream, 1)),
-                self.layer.p.emit.eq(step.p.emit.bit_select(layer.stream, 1)),
-                self.layer.p.rewind.eq(layer.rewind),
+                following.first_row.eq(layer.first_row),
+                following.slot.eq(
+                    Cat(layer.turn[: address_bits(spec.layer_slots)], layer.polarized_layer)
+                ),
+                following.live.eq(step.p.live.word_select(layer.turn, spec.tiles)),
+                following.emit.eq(step.p.emit.word_select(layer.turn, spec.tiles)),
+                following.rewind.eq(layer.rewind),
             ]
-        with m.If(take_layer):
-            m.d.sync += [
-                self.layer.valid.eq(1),
-                fetch.p.weights.eq(layer.weights),
-                fetch.p.paired.eq(layer.paired),
-            ]
+        m.d.sync += [queued.eq(layer_due | (queued & ~moves)), self.layer.valid.eq(queued | ~moves)]
+        m.d.comb += self.layer.p.eq(register(m, "offer", following, when=moves))
 
         m.d.comb += step.ready.eq(end_due)
         with m.If(end_due):

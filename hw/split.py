@@ -5,6 +5,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, signed
 
 from axoncore.model import formats as f
+from axoncore.model.spec import Cells
 
 from . import multiplier
 from .pipeline import Pipeline, Port, delay, register
@@ -36,7 +37,8 @@ class Modulate(Pipeline):
 
     latency = multiplier.LATENCY
 
-    def __init__(self) -> None:
+    def __init__(self, *, dsp: Cells | None = None) -> None:
+        self._dsp = dsp
         super().__init__(
             {"z": _VALUE, "gain": GAIN, "bias": BIAS},
             {"value": signed(f.MODULATED_BITS), "rest": _VALUE},
@@ -44,7 +46,7 @@ class Modulate(Pipeline):
 
     def stages(self, m: Module, valid: Port) -> None:
         z, gain, bias = self.i.p.z, self.i.p.gain, self.i.p.bias
-        product = multiplier.multiply_add(m, z, gain, _rounding(bias), count=7)
+        product = multiplier.multiply_add(m, z, gain, _rounding(bias), count=7, dsp=self._dsp)
         m.d.comb += [
             self.o.p.value.eq(product.shift_right(f.SINE_FRACTION)),
             self.o.p.rest.eq(_rest(m, z, bias, self.o.p.value)),
@@ -65,7 +67,8 @@ class Split(Pipeline):
 
     latency = multiplier.LATENCY
 
-    def __init__(self) -> None:
+    def __init__(self, *, dsp: Cells | None = None) -> None:
+        self._dsp = dsp
         super().__init__(
             {"a": _VALUE, "share": SHARE, "up": 1, "echo": _VALUE, "to_part": 1, "rounds": 1},
             {"part": _VALUE, "rest": _VALUE, "product": signed(f.VALUE_BITS + f.SINE_FRACTION)},
@@ -74,7 +77,9 @@ class Split(Pipeline):
     def stages(self, m: Module, valid: Port) -> None:
         a, share, echo = self.i.p.a, self.i.p.share, self.i.p.echo
         addend = _rounding(Mux(self.i.p.to_part, echo, 0), self.i.p.rounds)
-        product = multiplier.multiply_add(m, a, share, addend, count=6, carry=self.i.p.up)
+        product = multiplier.multiply_add(
+            m, a, share, addend, count=6, carry=self.i.p.up, dsp=self._dsp
+        )
         m.d.comb += [
             self.o.p.product.eq(product),
             self.o.p.part.eq(product.shift_right(f.SINE_FRACTION)),

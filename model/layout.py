@@ -1,6 +1,7 @@
 """Lay an integer graph out for one EngineSpec, as the image that the host loads."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from .errors import FitError, SettingsError
 from .graph import Graph
 from .matrix import Shape, arrange
 from .pairing import choose_shapes
-from .program import Region, SlotWord
+from .program import TILE_SHIFT, Region, SlotWord
 from .schedule import Placed, ValueMap, schedule
 from .spec import EngineSpec
 
@@ -40,6 +41,7 @@ class Span(NamedTuple):
 class Image:
     graph: Graph
     spec: EngineSpec
+    streams: int
     values: ValueMap
     operations: list[Placed]
     fixed_blocks: list[Block]
@@ -54,8 +56,9 @@ class Image:
         return [*self.fixed_blocks, Block(Region.BETAS, 0, betas)]
 
     @property
-    def streams(self) -> int:
-        return self.values.streams
+    def tiles(self) -> int:
+        """How many of them have a stream."""
+        return min(self.streams, self.spec.tiles)
 
     @property
     def records(self) -> int:
@@ -64,7 +67,8 @@ class Image:
 
     def activations(self, operation: int, stream: int, steps: int) -> Span:
         """Where a hidden operation's results lie after so many steps."""
-        address = self.values.address(operation + 1, steps - 1, stream)
+        turn, tile = divmod(stream, self.spec.tiles)
+        address = in_tile(tile, self.values.address(operation + 1, steps - 1, turn))
         return Span(Region.VALUES, address, self.graph.operations[operation].neurons)
 
     def slot(self, operation: int, stream: int) -> Span:
@@ -84,19 +88,33 @@ class Image:
     def state(self, steps: int) -> list[Span]:
         """All that the engine carries from so many steps to the next, for every stream."""
         size, polarized = self.values.phase_size, self.graph.polarized
-        spans = [Span(Region.VALUES, (steps - 1) % self.values.phases * size, size)]
+        start = (steps - 1) % self.values.phases * size
+        spans = [Span(Region.VALUES, in_tile(tile, start), size) for tile in range(self.tiles)]
         spans += [self.slot(k, stream) for k in polarized for stream in range(self.streams)]
         if self.learning:
             spans += [span for k in polarized for span in (self.reach(k), self.directions(k))]
         return spans
 
 
+def in_tile(tile: int, address: int) -> int:
+    return tile << TILE_SHIFT | address
+
+
 def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
     """Raises FitError, naming each resource that is short."""
     check_streams(spec, streams)
-    shapes = choose_shapes(graph, spec, streams)
-    values = ValueMap(graph, streams)
+    try:
+        return _lay_out(graph, spec, streams, in_part=True)
+    except FitError:  # an operation that is paired in part takes more instructions
+        return _lay_out(graph, spec, streams, in_part=False)
+
+
+def _lay_out(graph: Graph, spec: EngineSpec, streams: int, *, in_part: bool) -> Image:
+    turns = -(-streams // spec.tiles)
+    shapes = choose_shapes(graph, spec, turns, in_part)
+    values = ValueMap(graph, turns)
     polarized, betas = graph.polarized, len(beta_words(graph))
+    layers = len(polarized) * _places(spec, turns)
     neurons = betas + sum(graph.operations[k].neurons for k in polarized)
     usage = {
         "bytes of weights": Use(
@@ -105,24 +123,24 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
         "rows of weights": Use(sum(shape.rows for shape in shapes), spec.rows),
         "inputs and activations": Use(values.records + values.record_size, spec.values),
         "polarized neurons": Use(neurons, spec.polarized_neurons),
-        "polarized layers": Use(len(polarized), spec.polarized_layers),
+        "polarized layers": Use(len(polarized), spec.polarized_layers // _places(spec, turns)),
     }
     if betas:
         shared = "split stages" + " and polarized neurons" * bool(polarized)
         usage[shared] = usage.pop("polarized neurons")
-        free = max(spec.polarized_layers - len(polarized), 0) * spec.streams * p.SLOT_WORDS
+        free = max(spec.polarized_layers - layers, 0) * spec.layer_slots * p.SLOT_WORDS
         room = min(free, spec.polarized_neurons) if polarized else spec.polarized_neurons
-        usage["waiting reflections"] = Use(streams * longest_queue(graph), room)
-    _check(usage, streams)
+        usage["waiting reflections"] = Use(turns * longest_queue(graph), room)
+    _check(usage, turns)
 
-    operations, blocks = _place(shapes, spec, streams, betas)
+    operations, blocks = _place(shapes, spec, streams, turns, betas)
     program = schedule(operations, values, spec)
     usage["instructions"] = Use(len(program), spec.instructions)
-    _check(usage, streams)
+    _check(usage, turns)
     formats = p.instructions(spec)
     words = [p.pack(formats[opcode], opcode=opcode, **fields) for opcode, fields in program]
     blocks.append(_block(Region.PROGRAM, 0, p.instruction_bits(spec), words))
-    return Image(graph, spec, values, operations, blocks, usage)
+    return Image(graph, spec, streams, values, operations, blocks, usage)
 
 
 def check_streams(spec: EngineSpec, streams: int) -> None:
@@ -130,19 +148,19 @@ def check_streams(spec: EngineSpec, streams: int) -> None:
         raise SettingsError(f"This engine runs 1 to {spec.streams} streams, not {streams}.")
 
 
-def _check(usage: dict[str, Use], streams: int) -> None:
+def _check(usage: dict[str, Use], turns: int) -> None:
     short = [
         f"{use.needed:,} {name} where the engine holds {use.available:,}"
         for name, use in usage.items()
         if use.needed > use.available
     ]
     if short:
-        mend = "fewer streams or smaller layers" if streams > 1 else "smaller or fewer layers"
+        mend = "fewer streams or smaller layers" if turns > 1 else "smaller or fewer layers"
         raise FitError(f"The model is too large: it needs {', and '.join(short)}; use {mend}.")
 
 
 def _place(
-    shapes: list[Shape], spec: EngineSpec, streams: int, neuron: int
+    shapes: list[Shape], spec: EngineSpec, streams: int, turns: int, neuron: int
 ) -> tuple[list[Placed], list[Block]]:
     """Polarized layers take their words from `neuron` up, and their slots from the last down."""
 
@@ -151,15 +169,18 @@ def _place(
 
     operations: list[Placed] = []
     blocks = [weight_block(Region.PAIRS, spec.pair_words - 1, np.zeros(spec.lanes, np.int64))]
-    # Only the first words of the weight memory have a pair.
-    next_word = {True: 0, False: sum(shape.words for shape in shapes if shape.paired)}
+    # A layer's pair words start at the same address as its weights. So the layers that are wholly
+    # paired come first, and then the one that is paired in part.
+    order = sorted(range(len(shapes)), key=lambda k: -shapes[k].pair_words / shapes[k].words)
+    starts = accumulate((shapes[k].words for k in order), initial=0)
+    first_word = dict(zip(order, starts, strict=False))
     row, free_layers = 0, spec.polarized_layers
-    for shape in shapes:
+    for index, shape in enumerate(shapes):
         polarization, steers = shape.op.polarization, shape.op.steers
-        free_layers -= bool(polarization)
+        free_layers -= bool(polarization) * _places(spec, turns)
         layer = free_layers * bool(polarization)
         layer = layer if steers is None else operations[steers].polarized_layer
-        placed = Placed(shape, next_word[shape.paired], row, layer, neuron)
+        placed = Placed(shape, first_word[index], row, layer, neuron)
         operations.append(placed)
         matrix = arrange(shape)
         blocks += [
@@ -168,7 +189,6 @@ def _place(
             _block(Region.ROWS, row, sum(p.ROW.values()), matrix.row_words),
             _block(Region.OFFSETS, row, f.OFFSET_BITS, (shape.offsets % 2**f.OFFSET_BITS).tolist()),
         ]
-        next_word[shape.paired] += shape.words
         row += shape.rows
         if polarization:
             columns = (polarization.direction, polarization.strength, polarization.bias)
@@ -196,8 +216,15 @@ def _place(
     return operations, blocks
 
 
+def _places(spec: EngineSpec, turns: int) -> int:
+    """How many of the engine's polarized layers one of the model's takes."""
+    return -(-turns // spec.layer_slots)
+
+
 def _slot_address(spec: EngineSpec, placed: Placed, stream: int) -> int:
-    return (placed.polarized_layer * spec.streams + stream) * p.SLOT_WORDS * p.units(f.VECTOR_BITS)
+    turn, tile = divmod(stream, spec.tiles)
+    slot = placed.polarized_layer * spec.layer_slots + turn
+    return in_tile(tile, slot * p.SLOT_WORDS * p.units(f.VECTOR_BITS))
 
 
 def _block(region: Region, first_word: int, bits: int, words: list[int]) -> Block:

@@ -11,8 +11,8 @@ from .matrix import Shape
 from .spec import EngineSpec
 
 
-def choose_shapes(graph: Graph, spec: EngineSpec, streams: int) -> list[Shape]:
-    """Those that gain most come first.
+def choose_shapes(graph: Graph, spec: EngineSpec, turns: int, in_part: bool) -> list[Shape]:
+    """Those that gain most come first, and then one may be paired `in_part` with what is left.
 
     On one stream, operations in a row with the same sources, such as gates, share one x term. They
     are tried together as well as alone.
@@ -21,13 +21,11 @@ def choose_shapes(graph: Graph, spec: EngineSpec, streams: int) -> list[Shape]:
         Shape(op, tuple(graph.widths[source.vector] for source in op.sources), spec.lanes)
         for op in graph.operations
     ]
-    following = [replace(shape, paired=True) for shape in plain]
-    measuring = [replace(shape, measures=True) for shape in following]
+    following = [replace(shape, pairs=shape.most_pairs) for shape in plain]
+    measuring = [replace(shape, measures=not spec.spare_dsps) for shape in following]
     runs = [
         list(run)
-        for _, run in groupby(
-            range(len(plain)), lambda k: plain[k].op.sources if streams == 1 else k
-        )
+        for _, run in groupby(range(len(plain)), lambda k: plain[k].op.sources if turns == 1 else k)
     ]
     firsts = {run[0] for run in runs}
 
@@ -39,20 +37,30 @@ def choose_shapes(graph: Graph, spec: EngineSpec, streams: int) -> list[Shape]:
             for k, shape in enumerate(plain)
         ]
 
-    def cycles(paired: set[int]) -> int:
-        return sum(shape.cycles for shape in shapes(paired))
+    def free_words(chosen: list[Shape]) -> int:
+        return spec.pair_words - 1 - sum(shape.pair_words for shape in chosen)  # one stays zero
 
-    def fits(paired: set[int]) -> bool:
-        chosen = shapes(paired)
+    def fits(chosen: list[Shape]) -> bool:
+        offsets = (np.abs(shape.offsets).max() for shape in chosen if shape.pairs)
         return (
-            sum(chosen[k].words for k in paired) < spec.pair_words  # the last word stays zero
+            free_words(chosen) >= 0
             and sum(shape.rows for shape in chosen) <= spec.rows
-            and all(np.abs(chosen[k].offsets).max() < 2 ** (f.OFFSET_BITS - 1) for k in paired)
+            and max(offsets, default=0) < 2 ** (f.OFFSET_BITS - 1)
         )
 
     paired: set[int] = set()
     candidates = [{k} for k in range(len(plain))] + [set(run) for run in runs if len(run) > 1]
-    for more in sorted(candidates, key=cycles):
-        if cycles(paired | more) < cycles(paired) and fits(paired | more):
+    for more in sorted(candidates, key=lambda alone: _cycles(shapes(alone))):
+        if _cycles(trial := shapes(paired | more)) < _cycles(shapes(paired)) and fits(trial):
             paired |= more
-    return shapes(paired)
+
+    whole, trials = shapes(paired), []
+    for k, shape in enumerate(measuring):
+        pairs = free_words(whole) // len(shape.groups)
+        if in_part and k not in paired and 0 < pairs < shape.most_pairs:
+            trials.append([*whole[:k], replace(shape, pairs=pairs), *whole[k + 1 :]])
+    return min([whole, *filter(fits, trials)], key=_cycles)
+
+
+def _cycles(shapes: list[Shape]) -> int:
+    return sum(shape.cycles for shape in shapes)

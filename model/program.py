@@ -11,7 +11,8 @@ from .spec import EngineSpec, address_bits
 
 Fields = dict[str, int]
 
-WAIT_MAX = 31
+TILE_SHIFT = 16
+"""In TILE_REGIONS, the address bits from here up choose a tile. Other writes go to every tile."""
 
 
 class Region(IntEnum):
@@ -30,6 +31,9 @@ class Region(IntEnum):
     """A BEFORE and an AFTER word at each place of NEURONS, which they share with its words."""
     DIRECTIONS = 10
     """At each place of NEURONS, a DIRECTION in both units. It replaces that word's own."""
+
+
+TILE_REGIONS = (Region.VALUES, Region.SLOTS)
 
 
 class Opcode(IntEnum):
@@ -86,6 +90,11 @@ def slot_settings(spec: EngineSpec) -> Fields:
     return {"mu": f.MU_BITS, "first_neuron": address_bits(spec.polarized_neurons)}
 
 
+def wait_max(spec: EngineSpec) -> int:
+    """Enough for the groups in the lanes, in the drain and in the output stage."""
+    return 4 * max(spec.lanes, 8) - 1
+
+
 def instructions(spec: EngineSpec) -> dict[Opcode, Fields]:
     """The fields of each instruction; docs/engine.md says what they do."""
     value = address_bits(spec.values)
@@ -93,15 +102,15 @@ def instructions(spec: EngineSpec) -> dict[Opcode, Fields]:
         Opcode.MAC: {
             "source": value,
             "in_record": 1,
+            "paired": 1,
             "more_beats": value - 1,
-            "wait": WAIT_MAX.bit_length(),
+            "wait": wait_max(spec).bit_length(),
             "rows": spec.lanes.bit_length(),
         },
         Opcode.LAYER: {
             "weights": address_bits(spec.weight_words),
-            "paired": 1,
             "first_row": address_bits(spec.rows),
-            "stream": address_bits(spec.streams),
+            "turn": address_bits(spec.turns),
             "polarized_layer": address_bits(spec.polarized_layers),
             "rewind": 1,
         },

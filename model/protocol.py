@@ -1,7 +1,7 @@
 """The commands of the engine's byte port, and the frames that carry them over a serial link."""
 
 import zlib
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import get_args
 
@@ -9,9 +9,9 @@ from cobs import cobs
 
 from .errors import GatewareError
 from .program import Fields, Region, pack, unpack
-from .spec import Cells, EngineSpec, address_bits
+from .spec import SIZES, Cells, EngineSpec, address_bits
 
-VERSION = 3
+VERSION = 4
 
 HEADER: Fields = {"command": 4, "option": 4, "address": 24, "count": 16}
 HEADER_BYTES = sum(HEADER.values()) // 8
@@ -66,9 +66,8 @@ LINK_ADDRESS = 15
 LINK_STATE: Fields = {"expected": SEQUENCE_BITS, "used": 1}
 """The next frame's number, and whether any frame but a probe was taken since the last reset."""
 
-_SIZES = [field.name for field in fields(EngineSpec)]
 _IDENTITY: Fields = {"version": 8, "cells": 4, "simulated": 4, "clock_hz": 32, "baud": 32}
-_IDENTITY |= {"design": 32} | dict.fromkeys(_SIZES, 5)
+_IDENTITY |= {"design": 32} | dict.fromkeys(SIZES, 5) | {"spare_dsps": 1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +87,8 @@ class Identity:
 
     def to_bytes(self) -> bytes:
         values = vars(self) | {"version": VERSION, "cells": get_args(Cells).index(self.cells)}
-        values |= {name: address_bits(size) for name, size in asdict(self.spec).items()}
+        values |= {name: address_bits(getattr(self.spec, name)) for name in SIZES}
+        values["spare_dsps"] = self.spec.spare_dsps
         return pack(_IDENTITY, **values).to_bytes(self.SIZE, "little")
 
     @classmethod
@@ -99,8 +99,9 @@ class Identity:
                 f"The gateware speaks protocol {found['version']} and this axoncore {VERSION}; "
                 "replace it with `axoncore flash BOARD`."
             )
+        sizes = {name: 1 << found[name] for name in SIZES}
         return cls(
-            spec=EngineSpec(**{name: 1 << found[name] for name in _SIZES}),
+            spec=EngineSpec(spare_dsps=bool(found["spare_dsps"]), **sizes),
             cells=get_args(Cells)[found["cells"]],
             clock_hz=found["clock_hz"],
             baud=found["baud"],

@@ -5,40 +5,39 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from .graph import Dense, Graph, Source
-from .matrix import Shape, even
-from .program import WAIT_MAX, Opcode, instructions
+from .matrix import Run, Shape, even
+from .program import Opcode, instructions, wait_max
 from .spec import EngineSpec
 
 Instruction = tuple[Opcode, dict[str, int]]
 
-# A row is cut into more instructions where that lets its first columns start earlier: once for
-# every few rows of difference, and not for rows so old that they have surely finished.
-_WAIT_GRAIN = 4
-_WAIT_HORIZON = 12
+# A run is cut into more instructions where that lets its first columns start earlier: once for
+# every half group of rows, and not for rows so old that they have surely finished.
+_WAIT_PIECES = 4
 
 
 class ValueMap:
-    """Where each vector lives in the value memory.
+    """Where each vector lives in a tile's value memory.
 
     The engine writes activations to consecutive addresses, so their order here is the program's:
-    by phase, then operation, then stream. A recurrent network has two phases, each reading what
+    by phase, then operation, then turn. A recurrent network has two phases, each reading what
     the other wrote. Records of inputs, one for each step, fill the rest.
     """
 
-    def __init__(self, graph: Graph, streams: int) -> None:
-        self.streams = streams
+    def __init__(self, graph: Graph, turns: int) -> None:
+        self.turns = turns
         self.phases = 2 if graph.recurrent else 1
         self._widths = [even(width) for width in graph.widths[: 1 + len(graph.hidden)]]
-        self.phase_size = streams * sum(self._widths[1:])
+        self.phase_size = turns * sum(self._widths[1:])
         self.records = self.phases * self.phase_size
-        self.record_size = streams * self._widths[0]
+        self.record_size = turns * self._widths[0]
 
-    def address(self, vector: int, phase: int, stream: int) -> int:
+    def address(self, vector: int, phase: int, turn: int) -> int:
         start = self.records
         if vector:
             start = phase % self.phases * self.phase_size
-            start += self.streams * sum(self._widths[1:vector])
-        return start + stream * self._widths[vector]
+            start += self.turns * sum(self._widths[1:vector])
+        return start + turn * self._widths[vector]
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,8 @@ class Placed:
 
 
 def schedule(operations: list[Placed], values: ValueMap, spec: EngineSpec) -> list[Instruction]:
-    """Each layer runs for all streams before the next, so one stream's latency hides in another."""
-    scheduler = _Scheduler(values, 1 << instructions(spec)[Opcode.MAC]["more_beats"])
+    """Each layer runs for all turns before the next, so one stream's latency hides in another."""
+    scheduler = _Scheduler(values, spec)
     # The program is a loop: going round once first shows what its start has to wait for.
     for _ in range(2):
         program = []
@@ -62,26 +61,27 @@ def schedule(operations: list[Placed], values: ValueMap, spec: EngineSpec) -> li
             wrap = phase == values.phases - 1
             for vector, placed in enumerate(operations, 1):
                 program += scheduler.hand_over(placed.shape.op)
-                for stream in range(values.streams):
-                    again = bool(placed.shape.op.reflection) and stream < values.streams - 1
+                for turn in range(values.turns):
+                    again = bool(placed.shape.op.reflection) and turn < values.turns - 1
                     layer = {
                         "weights": placed.weights,
-                        "paired": placed.shape.paired,
                         "first_row": placed.first_row,
-                        "stream": stream,
-                        "polarized_layer": placed.polarized_layer,
+                        "turn": turn,
+                        "polarized_layer": placed.polarized_layer + turn // spec.layer_slots,
                         "rewind": again or (wrap and vector == len(operations)),
                     }
                     program.append((Opcode.LAYER, layer))
-                    program += scheduler.layer(placed.shape, vector, phase, stream)
+                    program += scheduler.layer(placed.shape, vector, phase, turn)
             stride = values.record_size % spec.values  # a lone record may fill the memory
             program.append((Opcode.STEP, {"stride": stride, "wrap": wrap}))
     return program
 
 
 class _Scheduler:
-    def __init__(self, values: ValueMap, most_beats: int) -> None:
-        self._values, self._most_beats = values, most_beats
+    def __init__(self, values: ValueMap, spec: EngineSpec) -> None:
+        self._values, self._wait_max = values, wait_max(spec)
+        self._most_beats = 1 << instructions(spec)[Opcode.MAC]["more_beats"]
+        self._wait_grain = max(spec.lanes, 8) // 2
         self._issued = 0
         self._written: dict[int, int] = {}  # by address: rows issued, up to the one that writes it
         self._finished = 0  # rows that earlier waits have seen finish
@@ -101,15 +101,15 @@ class _Scheduler:
         self._finished = self._issued
         return [(Opcode.DRAIN, {})]
 
-    def layer(self, shape: Shape, vector: int, phase: int, stream: int) -> list[Instruction]:
+    def layer(self, shape: Shape, vector: int, phase: int, turn: int) -> list[Instruction]:
         op, program = shape.op, []
         per_neuron = op.weight_bits // 8
         ends = [self._issued + shape.measures + (k + 1) * per_neuron for k in range(op.neurons)]
         needs = deque(zip(ends, self._needs(op, ends), strict=True))
-        for rows, spans in zip(shape.groups, shape.beats, strict=True):
+        for rows, runs in zip(shape.groups, shape.runs, strict=True):
             reads = []
-            for source, beats in zip(op.sources, spans, strict=True):
-                reads += self._read(source, beats, shape.per_beat, phase, stream)
+            for run in runs:
+                reads += self._read(op.sources[run.source], run, phase, turn)
             # The rows leave after the group's last instruction, so that one waits for them.
             last = reads[-1][1]
             while needs and needs[0][0] <= self._issued + rows:
@@ -119,7 +119,7 @@ class _Scheduler:
             self._issued += rows
             program += reads
         if op.activation:
-            start = self._values.address(vector, phase, stream)
+            start = self._values.address(vector, phase, turn)
             self._written.update(enumerate(ends, start))
         return program
 
@@ -144,30 +144,32 @@ class _Scheduler:
 
     def _allowed(self, needed: int) -> int:
         """How many rows may be unfinished, if the first `needed` may not."""
-        return min(self._issued - needed, WAIT_MAX) if needed > self._finished else WAIT_MAX
+        most = self._wait_max
+        return min(self._issued - needed, most) if needed > self._finished else most
 
-    def _read(
-        self, source: Source, beats: range, per_beat: int, phase: int, stream: int
-    ) -> list[Instruction]:
-        start = self._values.address(source.vector, phase - source.delayed, stream)
+    def _read(self, source: Source, run: Run, phase: int, turn: int) -> list[Instruction]:
+        start = self._values.address(source.vector, phase - source.delayed, turn)
+        step = run.columns.step
         waits = {
-            beat: self._allowed(
-                max(self._written.get(start + beat * per_beat + k, 0) for k in range(per_beat))
+            column: self._allowed(
+                max(self._written.get(start + column + k, 0) for k in range(step))
             )
-            for beat in beats
+            for column in run.columns
         }
 
-        def piece(beat: int) -> tuple[int, int]:
-            return min(waits[beat], _WAIT_HORIZON) // _WAIT_GRAIN, beat // self._most_beats
+        def piece(column: int) -> tuple[int, int]:
+            age = min(waits[column] // self._wait_grain, _WAIT_PIECES - 1)
+            return age, column // step // self._most_beats
 
         program = []
-        for _, group in groupby(beats, piece):
-            run = list(group)
+        for _, group in groupby(run.columns, piece):
+            columns = list(group)
             mac = {
-                "source": start + run[0] * per_beat,
+                "source": start + columns[0],
                 "in_record": source.vector == 0,
-                "more_beats": len(run) - 1,
-                "wait": min(waits[beat] for beat in run),
+                "paired": run.paired,
+                "more_beats": len(columns) - 1,
+                "wait": min(waits[column] for column in columns),
                 "rows": 0,
             }
             program.append((Opcode.MAC, mac))
