@@ -1,5 +1,6 @@
 """Measure a model's speed on the chip, by its own cycle counter, and through the link."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from .model.graph import Graph
 from .model.layout import lay_out
 from .model.model import Model
 from .model.progress import Progress, silent
+from .model.spec import EngineSpec
 from .targets import Target, data_for
 
 BRIDGE_LATENCY_S = 1e-3
@@ -121,15 +123,19 @@ def random_inputs(graph: Graph) -> Ints:
     return np.random.default_rng(0).integers(-4096, 4096, (256, graph.inputs))
 
 
+def stream_counts(graph: Graph, spec: EngineSpec) -> list[int]:
+    """1, 2, 4... as far as they fit."""
+    counts = [1]
+    with suppress(FitError):
+        while 2 * counts[-1] <= spec.streams:
+            counts.append(lay_out(graph, spec, 2 * counts[-1]).streams)
+    return counts
+
+
 def count_cycles(
     link: Link, graph: Graph, inputs: Ints, streams: int | None, progress: Progress
 ) -> Cycles:
-    spec, counts = link.identity.spec, [1] if streams in (None, 1) else [1, streams or 0]
-    try:
-        while streams is None and 2 * counts[-1] <= spec.streams:
-            counts.append(lay_out(graph, spec, 2 * counts[-1]).streams)
-    except FitError:
-        pass
+    counts = sorted({1, streams}) if streams else stream_counts(graph, link.identity.spec)
     lengths, latencies, by_streams = (1, _STEPS, 2 * _STEPS), [], {}
     for count in counts:
         device = Device(link, graph, streams=count, progress=progress)

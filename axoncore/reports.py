@@ -146,6 +146,8 @@ def show_suite(result: Suite) -> None:
             "us",
             "baseline us",
             "times",
+            "most streams",
+            "cycles then",
         ],
         [
             [
@@ -157,6 +159,8 @@ def show_suite(result: Suite) -> None:
                 rounded(speed.step_s, 1e6),
                 rounded(speed.baseline_step_s, 1e6),
                 rounded(speed.times_baseline),
+                most := max(speed.cycles_by_streams),
+                rounded(speed.cycles_by_streams[most], places=1),
             ]
             for speed in result.shapes
         ],

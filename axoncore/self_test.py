@@ -17,7 +17,7 @@ from .model import formats as f
 from .model import program as p
 from .model.errors import FitError, MismatchError
 from .model.graph import Dense, Graph, Polarization, Reflection, Source, Split
-from .model.layout import lay_out
+from .model.layout import in_tile, lay_out
 from .model.program import Region
 from .model.progress import Progress, silent
 from .model.random_graph import random_dense
@@ -27,6 +27,7 @@ from .requests import read, write
 from .verification import compare
 
 _STEPS = 2
+_MOST_READS = 32  # each is an instruction
 
 
 def self_test(link: Link, progress: Progress = silent) -> list[str]:
@@ -38,19 +39,22 @@ def self_test(link: Link, progress: Progress = silent) -> list[str]:
         (Region.VALUES, spec.values, f.VALUE_BITS),
         (Region.SLOTS, slot_words, f.VECTOR_BITS),
     ):
-        pattern = rng.integers(0, 2**bits, words)
-        for contents in (pattern, pattern ^ 2**bits - 1):
-            data = contents.astype(f"<u{2 * p.units(bits)}").tobytes()
-            link.exchange([write(region, 0, data)])
-            if link.exchange([read(region, 0, len(data) // 2)]) != data:
+        patterns = rng.integers(0, 2**bits, (spec.tiles, words))
+        for contents in (patterns, patterns ^ 2**bits - 1):
+            data = contents.astype(f"<u{2 * p.units(bits)}")
+            starts = [in_tile(tile, 0) for tile in range(spec.tiles)]
+            link.exchange([write(region, at, data[k].tobytes()) for k, at in enumerate(starts)])
+            found = link.exchange([read(region, at, words * p.units(bits)) for at in starts])
+            if found != data.tobytes():
                 raise _failure(region.name.lower(), "it does not read back what was written")
 
     graphs = list(filling_graphs(spec, rng))
     for done, (name, graph) in enumerate(graphs):
         progress("Testing the memories", done, len(graphs))
-        inputs = rng.integers(-4096, 4096, (_STEPS, graph.inputs)) | 1
+        inputs = rng.integers(-4096, 4096, (spec.tiles, _STEPS, graph.inputs)) | 1
+        sequences, deep = Sequences.of(list(inputs)), bool(graph.hidden)
         try:
-            result, _ = compare(link, graph, Sequences.of([inputs]), 1, bool(graph.hidden), silent)
+            result, _ = compare(link, graph, sequences, spec.tiles, deep, silent)
         except MismatchError as error:
             raise _failure(name, str(error).removesuffix(".")) from error
         except Silence as error:
@@ -77,11 +81,11 @@ def filling_graphs(spec: EngineSpec, rng: np.random.Generator) -> Iterator[tuple
         weights = rng.integers(-128, 128, (rows, columns))
         return replace(op, weights=weights, offset=rng.integers(-(2**20), 2**20, rows))
 
-    def matrix(columns: int, rows: int) -> Graph:
-        op = layer(0, rows, columns, None)
-        return Graph(
-            columns, (replace(op, offset=rng.integers(-f.OFFSET_MAX, f.OFFSET_MAX, rows)),)
-        )
+    def matrix(inputs: int, reads: int, rows: int) -> Graph:
+        """Each row `reads` the inputs so many times."""
+        op = layer(0, rows, inputs * reads, None)
+        offset = rng.integers(-f.OFFSET_MAX, f.OFFSET_MAX, rows)
+        return Graph(inputs, (replace(op, sources=op.sources * reads, offset=offset),))
 
     def hidden(kind: str, shift: int, neurons: int) -> Graph:
         """Its sums are positive, and small enough that they do not saturate."""
@@ -112,14 +116,19 @@ def filling_graphs(spec: EngineSpec, rng: np.random.Generator) -> Iterator[tuple
         links = [replace(op, offset=op.offset >> 3, shift=0 * op.shift + 9) for op in links]
         return Graph(1, (*links, readout))
 
-    columns = min(max(spec.weight_words * spec.lanes // spec.rows, 1), spec.values)
-    whole = _largest(partial(matrix, columns), spec.rows, spec)
+    # With no row to spare for the x term, only spare DSPs let this one be paired in part.
+    pair_words, groups = spec.pair_words - 1, max(spec.rows // spec.lanes, 1)
+    columns = max(spec.weight_words // groups, 1)
+    columns += min(pair_words // groups, columns) * spec.spare_dsps
+    whole = _largest(partial(matrix, min(columns, spec.values), 1), spec.rows, spec)
     # Whole groups of rows that leave no pair word over, if any do.
-    pair_words = spec.pair_words - 1
     most_groups = max(min(spec.rows, pair_words) // spec.lanes, 1)
     groups = min(range(most_groups, 0, -1), key=lambda count: pair_words % count)
-    columns = min(2 * (pair_words // groups), spec.values)
-    paired = _largest(partial(matrix, columns), groups * spec.lanes - 1, spec)
+    pairs = pair_words // groups
+    divisors = (count for count in range(1, _MOST_READS) if not pairs % count)
+    reads = next((count for count in divisors if 2 * pairs <= count * spec.values), 1)
+    columns = min(2 * pairs // reads, spec.values)
+    paired = _largest(partial(matrix, columns, reads), groups * spec.lanes - 1, spec)
     for name, graph in (("weights and offsets", whole), ("paired weights", paired)):
         (op,) = graph.operations
         yield name, graph

@@ -1,11 +1,11 @@
 """The standard shapes, timed beside the fastest open engine that we know for these chips."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from .benchmark import count_cycles, random_inputs
+from .benchmark import count_cycles, random_inputs, stream_counts
 from .boards.board import BoardLike
 from .model.calibration import calibrate
 from .model.compiler import lower
@@ -23,18 +23,21 @@ from .targets import Target
 BASELINE = "MARLANN"
 _BASELINE_HZ = {"ice40": 30.14e6, "ecp5": 54.12e6}
 
-# The kind, the widths from inputs to outputs, and the baseline's simulated cycles a step.
+# The kind, the widths from inputs to outputs, and the baseline's simulated cycles a step. The
+# baseline's recurrent shapes are a layer alone, which two widths stand for.
 SHAPES = [
     ("mlp", (4, 8, 3), 22),
     ("mlp", (2, 16, 8, 3), 51),
     ("mlp", (13, 16, 8, 3), 64),
     ("mlp", (30, 16, 8, 2), 79),
-    ("rnn", (4, 48, 2), 222),
-    ("rnn", (4, 128, 2), 2501),
-    ("rnn", (4, 256, 2), 9077),
+    ("rnn", (4, 48), 222),
+    ("rnn", (4, 128), 2501),
+    ("rnn", (4, 256), 9077),
+    ("rnn", (4, 48, 2), None),
+    ("rnn", (4, 128, 2), None),
     ("gru", (12, 32, 9), None),
     ("lstm", (12, 32, 9), None),
-    ("polarized", (4, 48, 2), None),
+    ("polarized", (4, 48), None),
     ("polarized", (12, 48, 9), None),
     ("polarized", (4, 256, 2), None),
 ]
@@ -50,6 +53,8 @@ class ShapeSpeed:
     step_s: float
     baseline_step_s: float | None
     times_baseline: float | None
+    cycles_by_streams: dict[int, float]
+    """With one, and with the most that fit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,32 +77,35 @@ def bench_suite(
     baud: int | None = None,
     progress: Progress = silent,
 ) -> Suite:
-    """With random 8-bit weights. Recurrent shapes run one stream, and MLPs their fastest number."""
+    """With random 8-bit weights. Recurrent shapes count with one stream, and MLPs with the most."""
     speeds, too_large = [], []
     with Target(on, board, baud).connect() as link:
         clock_hz, baseline_hz = link.identity.clock_hz, _BASELINE_HZ[link.identity.cells]
         for done, (kind, widths, baseline_cycles) in enumerate(SHAPES):
             progress("Timing the shapes", done, len(SHAPES))
             name, graph = f"{kind} {'-'.join(map(str, widths))}", graph_of(kind, widths)
-            streams = 1 if graph.recurrent else None
+            most = stream_counts(graph, link.identity.spec)[-1]
             try:
-                cycles = count_cycles(link, graph, random_inputs(graph), streams, silent)
+                cycles = count_cycles(link, graph, random_inputs(graph), most, silent)
             except FitError as error:
                 log.warning("Leaving out %s. %s", name, error)
                 too_large.append(name)
                 continue
-            per_step = cycles.by_streams[cycles.streams]
+            streams = 1 if graph.recurrent else most
+            per_step = cycles.by_streams[streams]
+            macs = graph.operations[0].weights.size if len(widths) == 2 else graph.macs
             baseline_s = baseline_cycles and baseline_cycles / baseline_hz
             speeds.append(
                 ShapeSpeed(
                     shape=name,
-                    streams=cycles.streams,
+                    streams=streams,
                     cycles_per_step=per_step,
                     latency_cycles=cycles.latency,
-                    macs_per_cycle=graph.macs / per_step,
+                    macs_per_cycle=macs / per_step,
                     step_s=per_step / clock_hz,
                     baseline_step_s=baseline_s,
                     times_baseline=baseline_s and baseline_s * clock_hz / per_step,
+                    cycles_by_streams=cycles.by_streams,
                 )
             )
     ratios = [speed.times_baseline for speed in speeds if speed.times_baseline]
@@ -115,6 +123,10 @@ def bench_suite(
 
 def graph_of(kind: str, widths: tuple[int, ...]) -> Graph:
     """A network of that shape with random weights, on which its speed does not depend."""
+    if len(widths) == 2:  # a graph must end in a readout, so this one reads a single neuron
+        layer, readout = graph_of(kind, (*widths, 1)).operations
+        first = np.eye(1, widths[1], dtype=np.int64)
+        return Graph(widths[0], (layer, replace(readout, weights=first)))
     rng, operations = np.random.default_rng(0), []
     if kind in ("gru", "lstm"):
         settings = make_settings(kind, {"hidden": widths[1:-1], "readout": "last"})

@@ -14,10 +14,11 @@ from .pipeline import Port, register
 DSP_LATENCY = 2
 
 
-def dsp_product(m: Module, name: str, a: Port, b: Port, cells: Cells) -> Port:
+def dsp_product(m: Module, name: str, a: Port, b: Port, cells: Cells, enable: Any = 1) -> Port:
     """Signed a * b, of up to 16 bits each, from an ECP5's DSP or its twin.
 
     Latency: 2 cycles. Throughput: one a cycle.
+    An EnableInserter does not reach into a vendor's cell, so its signal must be the `enable` too.
     yosys packs no registers into the block, and nextpnr does not time its accumulator.
     """
     if cells != "ecp5":
@@ -29,7 +30,9 @@ def dsp_product(m: Module, name: str, a: Port, b: Port, cells: Cells) -> Port:
         ports |= {f"i_SIGNED{side}": 1, f"i_SOURCE{side}": 0}
     for stage in ("INPUTA", "INPUTB", "OUTPUT"):
         ports[f"p_REG_{stage}_CLK"] = "CLK0"
-    m.submodules[name] = Instance("MULT18X18D", i_CLK0=ClockSignal(), i_CE0=1, i_RST0=0, **ports)
+    m.submodules[name] = Instance(
+        "MULT18X18D", i_CLK0=ClockSignal(), i_CE0=enable, i_RST0=0, **ports
+    )
     return product
 
 

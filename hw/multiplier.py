@@ -21,7 +21,15 @@ class _Term(NamedTuple):
 
 
 def multiply_add(
-    m: Module, a: Any, b: Any, addend: Any, *, count: int, carry: Any = 0, dsp: Cells | None = None
+    m: Module,
+    a: Any,
+    b: Any,
+    addend: Any,
+    *,
+    count: int,
+    carry: Any = 0,
+    dsp: Cells | None = None,
+    enable: Any = 1,
 ) -> Port:
     """Exact signed `a * (b + carry) + addend`, where `carry` is one bit.
 
@@ -35,7 +43,7 @@ def multiply_add(
     """
     a = register(m, "multiplicand", a)
     if dsp:
-        product = dsp_product(m, "dsp", a, register(m, "multiplier", b + carry), dsp)
+        product = dsp_product(m, "dsp", a, register(m, "multiplier", b + carry), dsp, enable)
         return register(m, "total", product + delay(m, "addend", addend, 1 + DSP_LATENCY))
     digits = register(m, "digits", (b + (int("10" * count, 2) | carry))[: 2 * count])
 

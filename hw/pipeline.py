@@ -75,6 +75,7 @@ class Pipeline(wiring.Component):
 
     def __init__(self, i: Mapping[str, Any], o: Mapping[str, Any]) -> None:
         super().__init__({"i": In(stream_of(i)), "o": Out(stream_of(o))})
+        self.advance = Signal(name="advance")
 
     def stages(self, m: Module, valid: Port) -> None:
         """Drive `o.p` from `i.p`. `valid[k]` says that an input was taken k cycles ago."""
@@ -82,7 +83,7 @@ class Pipeline(wiring.Component):
 
     def elaborate(self, platform: Any) -> Any:
         m = Module()
-        advance = Signal()
+        advance = self.advance
         free = Signal(init=1)
         valid = valid_after(m, "valid", self.i.valid & free, self.latency)
         if self.interval == 2:

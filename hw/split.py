@@ -46,7 +46,9 @@ class Modulate(Pipeline):
 
     def stages(self, m: Module, valid: Port) -> None:
         z, gain, bias = self.i.p.z, self.i.p.gain, self.i.p.bias
-        product = multiplier.multiply_add(m, z, gain, _rounding(bias), count=7, dsp=self._dsp)
+        product = multiplier.multiply_add(
+            m, z, gain, _rounding(bias), count=7, dsp=self._dsp, enable=self.advance
+        )
         m.d.comb += [
             self.o.p.value.eq(product.shift_right(f.SINE_FRACTION)),
             self.o.p.rest.eq(_rest(m, z, bias, self.o.p.value)),
@@ -78,7 +80,7 @@ class Split(Pipeline):
         a, share, echo = self.i.p.a, self.i.p.share, self.i.p.echo
         addend = _rounding(Mux(self.i.p.to_part, echo, 0), self.i.p.rounds)
         product = multiplier.multiply_add(
-            m, a, share, addend, count=6, carry=self.i.p.up, dsp=self._dsp
+            m, a, share, addend, count=6, carry=self.i.p.up, dsp=self._dsp, enable=self.advance
         )
         m.d.comb += [
             self.o.p.product.eq(product),

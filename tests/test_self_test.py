@@ -7,7 +7,7 @@ from axoncore.model.errors import MismatchError
 from axoncore.model.layout import lay_out
 from axoncore.model.program import Region
 from axoncore.model.protocol import Command
-from axoncore.model.spec import _RANGES, EngineSpec
+from axoncore.model.spec import SIZES, EngineSpec
 from axoncore.self_test import filling_graphs, self_test
 from axoncore.targets import Target
 
@@ -39,11 +39,13 @@ def test_every_word_of_every_memory_is_used(board):
 
 def test_networks_are_found_for_any_sizes(rng):
     for _ in range(25):
-        sizes = {name: int(rng.choice([low, 4 * low])) for name, (low, _) in _RANGES.items()}
+        sizes = {name: int(rng.choice([low, 4 * low])) for name, (low, _) in SIZES.items()}
         name = rng.choice(list(sizes))
-        sizes[name] = _RANGES[name][1] if name != "instructions" else 256
+        sizes[name] = SIZES[name][1] if name != "instructions" else 256
         sizes["weight_words"] = max(sizes["weight_words"], sizes["pair_words"])
-        assert len(list(filling_graphs(EngineSpec(**sizes), rng))) == 13
+        sizes["streams"] = max(sizes["streams"], 2 * sizes["tiles"])
+        spec = EngineSpec(spare_dsps=rng.random() < 0.5, **sizes)
+        assert len(list(filling_graphs(spec, rng))) == 13
 
 
 @pytest.mark.parametrize("level", [0, 1])

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from amaranth import Module
 from amaranth.lib import wiring
 
@@ -30,7 +31,8 @@ class WithMultiplier(wiring.Component):
         return m
 
 
-def test_centroid(check, rng):
+@pytest.mark.parametrize("dsp", [None, "ecp5"])
+def test_centroid(check, rng, dsp):
     layers = [(np.zeros(5, int), np.arange(5))]  # silent
     layers += [(np.full(256, a), np.full(256, d)) for a, d in ((LARGEST, 0), (-LARGEST, 768))]
     layers += [(np.array([1]), np.array([512])), (np.array([900, -900]), np.array([100, 612]))]
@@ -46,7 +48,9 @@ def test_centroid(check, rng):
         neurons += items(a=a, direction=direction, last=np.arange(len(a)) == len(a) - 1)
         wanted += items(c=arith.centroid(a, direction))
 
-    timing = check(WithMultiplier(Centroid(neurons=256)), neurons, wanted, starts=starts)
+    block = Centroid(neurons=256, dsp=dsp)
+    timing = check(WithMultiplier(block), neurons, wanted, starts=starts)
 
-    assert timing.inputs[:5] == [0, 2, 4, 6, 8]
-    assert timing.outputs[:2] == [8 + Centroid.latency, 8 + Centroid.latency + 17]
+    assert timing.inputs[:5] == [k * block.interval for k in range(5)]
+    x_at = timing.inputs[4] + block.latency
+    assert timing.outputs[:2] == [x_at, x_at + (1 if dsp else 17)]

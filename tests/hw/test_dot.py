@@ -9,7 +9,7 @@ from axoncore.model.random_graph import extreme_integers
 from .items import items, signed_values
 
 
-def group(x, weights, rows):
+def group(x, weights, rows, paired_beat=0):
     """The beats of one group, and its sums: the golden product plus Winograd's two terms."""
     pairs = len(x) // 2
     beats = items(
@@ -17,10 +17,14 @@ def group(x, weights, rows):
         x1=x[1::2],
         w0=weights[:, ::2].T,
         w1=weights[:, 1::2].T,
+        paired=np.arange(pairs) == paired_beat,
         rows=[0] * (pairs - 1) + [rows],
     )
     extra = x[::2] @ x[1::2] + (weights[:, ::2] * weights[:, 1::2]).sum(axis=1)
-    return beats, items(sum=arith.signed(arith.dot(x, weights) + extra, f.SUM_BITS)[:rows])
+    sums = arith.signed(arith.dot(x, weights) + extra, f.SUM_BITS)[:rows]
+    minus_x_term = arith.signed(-x[::2] @ x[1::2], f.SUM_BITS)
+    shared = {"paired": paired_beat < pairs, "minus_x_term": minus_x_term}
+    return beats, [each | shared for each in items(sum=sums)]
 
 
 @pytest.mark.parametrize(("cells", "lanes"), [("ice40", 8), ("portable", 4)])
@@ -30,17 +34,20 @@ def test_sums_equal_the_golden_product(check, rng, cells, lanes):
         cases += [(np.full(16, x), np.full((lanes, 16), w), lanes) for w in (-128, 127)]
     for columns in 2 * rng.choice([1, 1, 2, 3, 9, 30], 120):
         x = extreme_integers(rng, f.VALUE_MIN, f.VALUE_MAX, columns)
-        cases.append((x, signed_values(rng, 8, lanes, columns), int(rng.integers(1, lanes + 1))))
+        rows, paired_beat = rng.integers(1, lanes + 1), rng.integers(columns)
+        cases.append((x, signed_values(rng, 8, lanes, columns), rows, paired_beat))
     beats, sums, starts = [], [], []
     for its_beats, its_sums in (group(*case) for case in cases):
         starts.append((len(beats), len(sums)))
         beats += its_beats
         sums += its_sums
 
-    block = DotProduct(lanes=lanes, cells=cells)
+    block = DotProduct(lanes=lanes, measures=cells != "ice40", cells=cells)
+    if cells == "ice40":
+        sums = [each | {"minus_x_term": 0} for each in sums]
     timing = check(block, beats, sums, starts=starts)
 
     assert timing.inputs[:52] == [*range(26), *range(27, 53)]
     assert timing.outputs[:lanes] == [25 + block.latency + lane for lane in range(lanes)]
-    # A group that had to wait for the drain follows the one before after two idle cycles.
-    assert min(timing.outputs[k] - timing.outputs[k - 1] for _, k in starts[1:]) == 3
+    # A group that had to wait for the drain follows the one before after one idle cycle.
+    assert min(timing.outputs[k] - timing.outputs[k - 1] for _, k in starts[1:]) == 2

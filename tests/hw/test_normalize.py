@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from axoncore.hw.normalize import Normalize
 from axoncore.model import arithmetic as arith
@@ -14,7 +15,8 @@ def job(heading, length, push):
     return [heading, round(length * ONE / f.CORDIC_GAIN), round(push.real), round(push.imag)]
 
 
-def test_normalize(check, rng):
+@pytest.mark.parametrize("quick", [False, True])
+def test_normalize(check, rng, quick):
     # Sums of zero, or nearly: no push and no reach, or a push straight against p.
     short = [job(12345, 0, 0), job(0, 1, -1), job(TURN // 4, 1, -1j), job(77, 0, 0.002j)]
     jobs = [job(77, 0, 0.003j), job(77, 0, -0.003)]
@@ -28,13 +30,15 @@ def test_normalize(check, rng):
     wanted = [{"short": 1}] * len(short)
     wanted += [{"short": 0, "heading": arith.normalize(*map(int, words))} for words in jobs]
     starts = [(4 * k, k) for k in range(len(wanted))]
-    timing = check(Normalize(), items(word=np.ravel(short + jobs)), wanted, starts=starts)
+    block = Normalize(quick=quick)
+    timing = check(block, items(word=np.ravel(short + jobs)), wanted, starts=starts)
 
-    assert timing.outputs[0] - timing.inputs[3] == Normalize.latency
-    assert timing.inputs[4] == 79
+    assert timing.outputs[0] - timing.inputs[3] == block.latency
+    assert timing.inputs[4] == (41 if quick else 79)
 
 
-def test_blends_and_turns_between_other_jobs(check, rng):
+@pytest.mark.parametrize("quick", [False, True])
+def test_blends_and_turns_between_other_jobs(check, rng, quick):
     words, wanted = [], []
     for kind in rng.choice(["blend", "blend", "turn", "update"], 60):
         heading = int(rng.integers(TURN))
@@ -56,10 +60,10 @@ def test_blends_and_turns_between_other_jobs(check, rng):
         words += [
             {"word": word, "blend": rng.integers(2), "turn": rng.integers(2)} for word in rest
         ]
-    check(Normalize(), words, wanted)
+    check(Normalize(quick=quick), words, wanted)
 
 
-def every_job(check, rng):
+def every_job(check, rng, quick):
     """For `make mutate`, which runs one function for each block."""
-    test_normalize(check, rng)
-    test_blends_and_turns_between_other_jobs(check, rng)
+    test_normalize(check, rng, quick)
+    test_blends_and_turns_between_other_jobs(check, rng, quick)

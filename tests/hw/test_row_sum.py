@@ -32,6 +32,14 @@ def test_row_sum_recovers_the_true_sums(check, rng):
     assert_pipeline_timing(RowSum, check(RowSum(), rows, wanted, starts=starts))
 
 
+def test_row_sum_takes_a_measured_x_term(check, rng):
+    raw, x_term = signed_values(rng, f.SUM_BITS, 2, 500)
+    offset = signed_values(rng, f.OFFSET_BITS, 500)
+    rows = items(sum=raw, minus_x_term=x_term, offset=offset, kind=[int(RowKind.TANH)] * 500)
+    wanted = items(sum=arith.signed(raw + x_term + offset, f.SUM_BITS))
+    assert_pipeline_timing(RowSum, check(RowSum(measured=True), rows, wanted))
+
+
 def test_shift_is_exact_or_says_that_it_is_far(check, rng):
     edges = np.add.outer([-(2**16), 2**16, 0], [-1, 0, 1]).ravel()
     sums, shifts = [], []

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from axoncore.hw.sigmoid import Sigmoid
 from axoncore.hw.split import BIAS, Modulate, Split
@@ -9,17 +10,20 @@ from axoncore.model.random_graph import extreme_integers
 from .items import assert_pipeline_timing, items, near_ties, signed_values
 
 
-def test_modulate(check, rng):
+@pytest.mark.parametrize("dsp", [None, "ecp5"])
+def test_modulate(check, rng, dsp):
     z, bias = (signed_values(rng, bits, 2000) for bits in (f.VALUE_BITS, BIAS.width))
     gain = extreme_integers(rng, -4096, 5120, 2000)
     z[1000:] = near_ties(rng, z[1000:], gain[1000:], f.SINE_FRACTION)
     z[:8], gain[:8] = np.arange(-4, 4), 512  # ties, on both sides of zero
     product = arith.modulate(z, gain)
     wanted = items(value=product + bias, rest=arith.signed(z - product, f.VALUE_BITS))
-    assert_pipeline_timing(Modulate, check(Modulate(), items(z=z, gain=gain, bias=bias), wanted))
+    timing = check(Modulate(dsp=dsp), items(z=z, gain=gain, bias=bias), wanted)
+    assert_pipeline_timing(Modulate, timing)
 
 
-def test_split_conserves_its_signal(check, rng):
+@pytest.mark.parametrize("dsp", [None, "ecp5"])
+def test_split_conserves_its_signal(check, rng, dsp):
     a, echo = signed_values(rng, f.VALUE_BITS, 2, 1500)
     share, to_part = extreme_integers(rng, 0, 2**f.SINE_FRACTION, 1500), rng.integers(0, 2, 1500)
     a[750:] = near_ties(rng, a[750:], share[750:], f.SINE_FRACTION)
@@ -30,7 +34,7 @@ def test_split_conserves_its_signal(check, rng):
     sine = extreme_integers(rng, 1 - 2**f.SINE_FRACTION, 2**f.SINE_FRACTION - 1, 500)
     inputs += items(a=a[:500], share=sine, echo=echo[:500])
     wanted = items(part=part, rest=rest) + items(product=a[:500] * sine)
-    assert_pipeline_timing(Split, check(Split(), inputs, wanted))
+    assert_pipeline_timing(Split, check(Split(dsp=dsp), inputs, wanted))
 
 
 def test_sigmoid_gives_t_and_r_of_every_beta(check, rng):

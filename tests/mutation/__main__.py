@@ -27,14 +27,18 @@ TESTS = {
     "RowSum": test_row_sum.test_row_sum_recovers_the_true_sums,
     "Shift": test_row_sum.test_shift_is_exact_or_says_that_it_is_far,
     "Narrow": test_row_sum.test_narrow_saturates_and_never_wraps,
-    "Gain": test_gain.test_gain,
-    "Modulate": test_split.test_modulate,
-    "Split": test_split.test_split_conserves_its_signal,
+    "RowSum-measured": test_row_sum.test_row_sum_takes_a_measured_x_term,
+    "Gain": partial(test_gain.test_gain, quick=False),
+    "Gain-quick": partial(test_gain.test_gain, quick=True),
+    "Modulate": partial(test_split.test_modulate, dsp=None),
+    "Split": partial(test_split.test_split_conserves_its_signal, dsp=None),
     "Sigmoid": test_split.test_sigmoid_gives_t_and_r_of_every_beta,
     "Activation": test_activation.test_activation,
-    "Centroid": test_centroid.test_centroid,
+    "Centroid": partial(test_centroid.test_centroid, dsp=None),
+    "Centroid-quick": partial(test_centroid.test_centroid, dsp="portable"),
     "Decay": test_decay.test_decay,
-    "Normalize": test_normalize.every_job,
+    "Normalize": partial(test_normalize.every_job, quick=False),
+    "Normalize-quick": partial(test_normalize.every_job, quick=True),
 }
 
 
