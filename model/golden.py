@@ -254,19 +254,20 @@ class _Sum:
     """
 
     def __init__(self, op: Dense, widths: list[int]) -> None:
-        shift = (op.shift if op.activation else np.zeros(op.neurons, np.int64))[:, None]
-        offset = np.ldexp(op.offset[:, None] + (1 << shift >> 1), -shift, dtype=np.float64)
-        weights = np.ldexp(op.weights.astype(np.float64), -shift - op.dropped_bits)
+        shift = op.shift if op.activation else np.zeros(op.neurons, np.int64)
+        scale = np.ldexp(1.0, -shift - op.dropped_bits)
         ends = np.cumsum([widths[source.vector] for source in op.sources])
         self._diagonals, dense = [], []
-        for source, part in zip(op.sources, np.split(weights, ends[:-1], axis=1), strict=True):
+        for source, part in zip(op.sources, np.split(op.weights, ends[:-1], axis=1), strict=True):
             is_square = part.shape[1] == op.neurons
             if is_square and np.count_nonzero(part) == np.count_nonzero(part.diagonal()):
-                self._diagonals.append((source, part.diagonal().copy()))
+                self._diagonals.append((source, part.diagonal() * scale))
             else:
                 dense.append((source, part))
+        offset = op.offset + (1 << shift >> 1) << op.dropped_bits
         self._sources = tuple(source for source, _ in dense)
-        self._weights = np.hstack([*(part for _, part in dense), offset])
+        self._weights = np.hstack([*(part for _, part in dense), offset[:, None]], dtype=np.float64)
+        self._weights *= scale[:, None]
 
     def __call__(self, vectors: _Vectors, kind: type) -> Ints:
         if self._sources:
