@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .boards.board import BoardLike
-from .model.formats import Floats, Ints
+from .model.formats import Floats
 from .model.model import Model
 from .model.progress import Progress, silent
 from .model.reference import Reference
@@ -27,12 +27,12 @@ class Prediction:
     """For a table, columns that say where each sample came from."""
 
     @classmethod
-    def of(cls, model: Model, outputs: Floats, clipped: Ints | int, saturations: int) -> Prediction:
+    def of(cls, model: Model, outputs: Floats, clipped: int, saturations: int) -> Prediction:
         """From the network's `outputs`."""
         if model.target:
             outputs = outputs * model.target.deviation + model.target.mean
         labels = outputs[:, 0] if model.target else np.array(model.labels)[outputs.argmax(axis=1)]
-        return cls(labels, outputs, int(np.sum(clipped)), saturations)
+        return cls(labels, outputs, clipped, saturations)
 
 
 def predict(

@@ -105,14 +105,11 @@ class _Live:
 
     def _inputs(self, pieces: Floats) -> tuple[Any, list[int]]:
         """As the runner takes them, and for each stream how many were clipped."""
-        model, none = self.model, [0] * len(pieces)
+        standardised = self.model.scaling.apply(pieces)
         if isinstance(self._runner, Reference):
-            return model.scaling.apply(pieces), none
-        inputs, clipped = model.quantise(Sequences.table(pieces.reshape(-1, pieces.shape[-1])))
-        integers = inputs.values.reshape(pieces.shape)
-        if not clipped.any():
-            return integers, none
-        return integers, [int(model.quantise(Sequences.table(x))[1].sum()) for x in pieces]
+            return standardised, [0] * len(pieces)
+        integers, clipped = self.model.compiled.quantise(standardised.swapaxes(0, 1))
+        return integers.swapaxes(0, 1), clipped.sum(axis=1).tolist()
 
     def _run(self, inputs: Any) -> Any:
         """The outputs, by stream and step."""

@@ -49,7 +49,7 @@ class Compiled:
 
     def quantise(self, standardised: Floats) -> tuple[Ints, Ints]:
         """Integer inputs, and how many values of each feature were clipped."""
-        scaled = np.clip(standardised / self.input_steps, f.VALUE_MIN - 1, f.VALUE_MAX + 1)
+        scaled = (standardised / self.input_steps).clip(f.VALUE_MIN - 1.0, f.VALUE_MAX + 1.0)
         rounded = f.to_fixed(scaled)
         values = arith.saturate(rounded)
         return values, (values != rounded).sum(axis=0)

@@ -10,7 +10,11 @@ import pytest
 
 import axoncore
 from axoncore import live, load_data
+from axoncore.data.cells import TEXT
+from axoncore.data.features import encode
+from axoncore.data.table import Table
 from axoncore.model.errors import DataError, SettingsError
+from axoncore.model.schema import Feature
 
 from .model.networks import model_of, random_layer
 
@@ -168,3 +172,32 @@ def test_a_header_may_have_line_breaks_in_its_cells(learn, predict, write, title
     assert predict(model, text) == wanted
     with pytest.raises(DataError, match=f"line {len(text.splitlines())}, has 'oops'"):
         predict(model, text.replace("-1,5", "oops"))
+
+
+@pytest.mark.parametrize(
+    ("separator", "decimal"), [(",", None), (";", None), (";", ","), (";", ".")]
+)
+def test_a_lone_row_reads_as_it_does_among_others(separator, decimal):
+    def read(cell, rows):
+        columns = {"a": np.array([cell] * rows, TEXT), "b": np.array(["7"] * rows, TEXT)}
+        table = Table(name="t", columns=columns, separator=separator, decimal=decimal)
+        try:
+            return encode(table, [Feature("a", fill=-1.0), Feature("b", fill=0.0)])[0].tolist()
+        except DataError as error:
+            return str(error)
+
+    for cell in (
+        "1.5",
+        "-2,5",
+        "1.234",
+        "1,234",
+        " 3e2 ",
+        "1_2",
+        "inf",
+        "nan",
+        "",
+        "$4",
+        "5%",
+        "x",
+    ):
+        assert read(cell, 1) == read(cell, 2)

@@ -19,6 +19,7 @@ _NO_TEXT = {"", "?", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "nat", "null", "
 # These can name a class or a category.
 _NO_NUMBER = _NO_TEXT | {"-", "--", "\u2013", "\u2014", "none", "nil", "missing", "-nan"}
 
+_SIMPLE = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 _DRESSED = re.compile(
     r"(?P<bracket>\()?(?P<sign>[-+]?[$€£¥]?|[$€£¥] ?-?)(?P<digits>[.,]?\d[\d.,' ]*?)"
     r"(?P<exponent>e[-+]?\d+)? ?(?P<unit>[%$€£¥]?)(?P<minus>-?)(?(bracket)\))"
@@ -56,7 +57,7 @@ def is_empty(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return any(map(math.isfinite, readings(cell)))
+    return bool(_SIMPLE.fullmatch(cell)) or any(map(math.isfinite, readings(cell)))
 
 
 def readings(cell: str) -> tuple[float, float]:
@@ -130,7 +131,7 @@ def numbers(cells: Cells, mark: str | None, point_is_usual: bool) -> Numbers:
     if cells.dtype != TEXT:
         stray = np.isinf(cells)
         return Numbers(np.where(stray, np.nan, cells), stray, np.zeros(len(cells), bool))
-    values = _plain_numbers(cells, mark or "." * point_is_usual)
+    values = plain_numbers(cells, mark, point_is_usual)
     stray, ambiguous = np.zeros((2, len(cells)), bool)
     if len(rest := np.flatnonzero(~np.isfinite(values))):
         codes, distinct = factorise(cells[rest])
@@ -143,8 +144,9 @@ def numbers(cells: Cells, mark: str | None, point_is_usual: bool) -> Numbers:
     return Numbers(values, stray, ambiguous)
 
 
-def _plain_numbers(cells: Cells, mark: str) -> Floats:
+def plain_numbers(cells: Cells, mark: str | None, point_is_usual: bool) -> Floats:
     """The quick way, which leaves NaN for any cell that needs `readings`."""
+    mark = mark or "." * point_is_usual
     if mark != ".":
         cells = np.strings.replace(cells, ".", "?")
     if mark == ",":

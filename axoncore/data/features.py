@@ -163,7 +163,11 @@ def encode(table: Table, features: Sequence[Feature]) -> Floats:
         raise DataError(f"{table.name} makes over {MAX_COLUMNS:,} inputs; --ignore some columns.")
     check_size(len(table) * width, "split the table up")
     inputs, at = np.zeros((len(table), width)), 0
+    plain = table.plain_row([feature.name for feature in features if not feature.categories])
     for feature in features:
+        if feature.name in plain:
+            inputs[0, at], at = plain[feature.name], at + 1
+            continue
         if feature.categories:
             codes, names = categories(table.text(feature.name))
             places = {name: at + index for index, name in enumerate(feature.categories)}

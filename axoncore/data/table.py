@@ -1,5 +1,6 @@
 """A user's table, as named columns of cells that know where they came from."""
 
+import math
 import re
 import sys
 from collections import Counter
@@ -16,7 +17,7 @@ from axoncore.model.errors import DataError
 from axoncore.model.formats import Floats, Ints
 from axoncore.model.schema import Schema
 
-from .cells import TEXT, Cells, Mask, Numbers, key, numbers, tidy
+from .cells import TEXT, Cells, Mask, Numbers, key, numbers, plain_numbers, tidy
 
 MAX_COLUMNS = 4096
 
@@ -75,6 +76,19 @@ class Table:
 
     def parse(self, name: str) -> Numbers:
         return numbers(self.columns[self.require(name)], self.decimal, self.separator != ";")
+
+    def plain_row(self, names: list[str]) -> dict[str, float]:
+        """For a table of one row of text, those of the named cells that are plainly numbers.
+
+        Live rows come one at a time, and parsing them by column would take most of their time.
+        """
+        if len(self) != 1:
+            return {}
+        columns = {name: self.columns[found] for name in names if (found := self.find(name))}
+        texts = {name: cells[0] for name, cells in columns.items() if cells.dtype == TEXT}
+        cells = np.array(list(texts.values()), TEXT)
+        values = plain_numbers(cells, self.decimal, self.separator != ";").tolist()
+        return {name: x for name, x in zip(texts, values, strict=True) if math.isfinite(x)}
 
     def numbers(self, name: str, mend: str = "", parsed: Numbers | None = None) -> Floats:
         """NaN for an empty cell. Anything else that is no number is refused."""
