@@ -175,10 +175,10 @@ def cpu_seconds() -> float:
 
 
 def timed(name: str, job: Callable[[], object], calls: int = 1) -> None:
-    """CPU time with one BLAS thread. A job of under 2 seconds gets the better of two runs."""
+    """CPU time with one BLAS thread. A job of under 4 seconds gets the better of two runs."""
     with threadpool_limits(1):
         seconds = timeit(job, timer=cpu_seconds, number=calls)
-        if seconds < 2:
+        if seconds < 4:
             seconds = min(seconds, timeit(job, timer=cpu_seconds, number=calls))
     seconds /= calls
     row(name, f"{seconds:.2f} s" if seconds >= 0.1 else f"{1e3 * seconds:.2g} ms")
