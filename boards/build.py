@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from axoncore.hw.memories import UNDEFINED_COLLISIONS
+from axoncore.hw.pipeline import CLOSE_GATES, OPEN_GATES
 from axoncore.model.errors import FitError, TimingError
 from axoncore.model.progress import log
 
@@ -115,7 +116,7 @@ def synthesise(board: Board) -> Path:
     """The folder that holds NETLIST, which is what gets placed and routed."""
     flow = FLOWS[board.family]
     script = f"read_rtlil {TOP}.il; {UNDEFINED_COLLISIONS}; "
-    script += f"{flow.synthesis} -top {TOP} -json {NETLIST}"
+    script += f"{CLOSE_GATES}; {flow.synthesis} -top {TOP}; {OPEN_GATES}; write_json {NETLIST}"
 
     def make(folder: Path) -> None:
         log.info("Synthesising the %s design", board.name)

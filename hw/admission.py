@@ -12,7 +12,7 @@ from axoncore.model.program import ROW, STEERS, Region, RowKind
 from axoncore.model.spec import Cells, EngineSpec
 
 from .memories import HOST_BUS, loaded_memory
-from .pipeline import Port, register, stream_of
+from .pipeline import Port, gate, register, stream_of
 from .sequencer import layer_fields
 
 _FLAGS = ("polarized", "live", "emit", "steers", "rewind")
@@ -104,12 +104,15 @@ class Admission(wiring.Component):
         opened = Signal()
         emitting = Signal()
         spaced = 1 if spec.spare_dsps else ~(self.ready & row.polarized)
+        needs_p = gate(m, "needs_p", polarized | steers)
+        has_p = gate(m, "has_p", opened & spaced)
+        passes = gate(m, "passes", room & ~emitting)
         m.d.comb += [
-            admit.eq(pending & room & ~emitting & Mux(polarized | steers, opened & spaced, 1)),
-            advance.eq(admit | ~pending),
+            admit.eq(pending & passes & (has_p | ~needs_p)),
+            advance.eq(gate(m, "advances", admit | ~pending)),
             self.start.p.slot.eq(current.slot),
         ]
-        m.d.sync += self.start.valid.eq(pending & (polarized | steers) & ~opened)
+        m.d.sync += self.start.valid.eq(pending & needs_p & ~opened)
         m.d.sync += self.start.p.steers.eq(steers)
 
         with m.If(advance):

@@ -10,7 +10,7 @@ from axoncore.model import formats as f
 from axoncore.model.spec import Cells
 
 from .cells import Mac
-from .pipeline import Port, register, stream_of
+from .pipeline import Port, gate, register, stream_of
 
 _VALUE, _SUM = signed(f.VALUE_BITS), signed(f.SUM_BITS)
 SUMS = stream_of({"sum": _SUM, "paired": 1, "minus_x_term": _SUM})
@@ -62,10 +62,11 @@ class DotProduct(wiring.Component):
         settling = Signal()
         in_adders = Signal()
         rows = register(m, "rows", beat.rows, when=accepting)
-        left = Signal.like(rows)
+        left = Signal.like(rows, name="left")
         ends = taken & beat.rows.any()
-        emptied = popped & (left == 1)
-        claim = ~accepting & (~claimed | emptied)
+        one_left = Signal()
+        emptied = one_left & self.o.ready
+        claim = gate(m, "claim", ~accepting & (~claimed | emptied))
         will_capture = (claim & ~just_ended) | settling
         m.d.comb += self.i.ready.eq(accepting)
         m.d.sync += [
@@ -77,16 +78,18 @@ class DotProduct(wiring.Component):
         with m.If(ends):
             m.d.sync += accepting.eq(0)
         with m.If(popped):
-            m.d.sync += left.eq(left - 1)
+            m.d.sync += [left.eq(left - 1), one_left.eq(~one_left & (left == 2))]
+        with m.If(~claimed | one_left):
+            m.d.sync += left.eq(rows)
         with m.If(emptied):
             m.d.sync += [self.o.valid.eq(0), claimed.eq(0)]
         paired = Signal()
         m.d.sync += paired.eq(~claim & (paired | (taken & beat.paired)))
         with m.If(claim):
             m.d.sync += self.o.p.paired.eq(paired)
-            m.d.sync += [accepting.eq(1), claimed.eq(1), left.eq(rows)]
+            m.d.sync += [accepting.eq(1), claimed.eq(1)]
         with m.If(capture):
-            m.d.sync += self.o.valid.eq(1)
+            m.d.sync += [self.o.valid.eq(1), one_left.eq(left == 1)]
 
         # The accumulators have no reset of their own, so they are cleared after one.
         was_reset = Signal(init=1)
@@ -100,10 +103,11 @@ class DotProduct(wiring.Component):
             return mac.total
 
         behind: Any = None
+        shifts = gate(m, "shifts", capture | popped)
         for lane in reversed(range(self._lanes)):
             own = total(f"mac_{lane}", beat.x0 + beat.w1[lane], beat.x1 + beat.w0[lane])
             incoming = own if behind is None else Mux(capture, own, behind)
-            behind = register(m, f"drain_{lane}", incoming, when=capture | popped)
+            behind = register(m, f"drain_{lane}", incoming, when=shifts)
         m.d.comb += self.o.p.sum.eq(behind)
         if self._measures:
             measured = total("mac_x", -beat.x0, beat.x1)

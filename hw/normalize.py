@@ -8,7 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from axoncore.model import formats as f
 
-from .pipeline import Port, add, fits, invert_if, register, stream_of
+from .pipeline import Port, add, fits, gate, invert_if, register, stream_of
+from .shifter import shift_right
 
 
 class Normalize(wiring.Component):
@@ -75,16 +76,22 @@ class Normalize(wiring.Component):
         # An iteration shifts in one cycle and adds in the next; a word takes the same path.
         iterate = turning & ~adding
         anticlockwise = Mux(rotating, ~z[-1], x[-1] ^ y[-1])
+        # The step is counted again with a bit for each shift; `ones` is zero between turns.
+        fours, ones = Signal(-(-f.CORDIC_STEPS // 4), init=1), Signal(4)
+        x_shifted = shift_right(m, "x", x, fours, ones)
+        y_shifted = shift_right(m, "y", y, fours, ones)
         arctangent = Array(Const(angle, signed(len(z))) for angle in f.ARCTANGENTS)[step]
-        right_half = word[: f.HEADING_BITS - 1].as_signed()
+        given = gate(m, "given", Mux(turning, 0, word))
+        right_half = given[: f.HEADING_BITS - 1].as_signed()
         x_negated = Mux(reach, behind, flipped)
         for total, turned, loaded, subtract, load, moves in (
-            (x, y >> step, word, Mux(turning, anticlockwise, x_negated), reach | push_x, 1),
-            (y, x >> step, word, Mux(turning, ~anticlockwise, flipped), push_y, 1),
-            (z, arctangent, right_half, turning & anticlockwise, heading, ~lengths),
+            (x, y_shifted, given, Mux(turning, anticlockwise, x_negated), reach | push_x, 1),
+            (y, x_shifted, given, Mux(turning, ~anticlockwise, flipped), push_y, 1),
+            (z, Mux(turning, arctangent, 0), right_half, turning & anticlockwise, heading, ~lengths),
         ):
             name = total.name
-            operand = invert_if(subtract, Mux(turning, turned, loaded))
+            subtract = gate(m, f"{name}_subtract", subtract)
+            operand = invert_if(subtract, (turned | loaded)[: len(total)].as_signed())
             enable = Signal(name=f"{name}_enable")
             due = enable.eq((iterate & moves) | (load & self.i.valid & ~unfed))
             if self._quick:
@@ -99,13 +106,17 @@ class Normalize(wiring.Component):
         last_step = Signal()
         with m.If(iterate):
             m.d.sync += [step.eq(step + 1), last_step.eq(step == f.CORDIC_STEPS - 1 - self._quick)]
+            m.d.sync += ones.eq(ones.rotate_left(1))
+            with m.If(ones[-1]):
+                m.d.sync += fours.eq(fours << 1)
         with m.If(taken):
+            m.d.sync += ones[0].eq(reach | push_y)
             m.d.sync += [phase.eq(phase.rotate_left(1)), turning.eq(reach | push_y)]
             with m.If(heading & self.i.p.blend):
                 m.d.sync += [reach.eq(0), push_x.eq(1), lengths.eq(1)]
         with m.If(last_step):
             m.d.sync += [phase.eq(phase.rotate_left(1)), turning.eq(0), step.eq(0), last_step.eq(0)]
-            m.d.sync += unfed.eq(is_turn & rotating)
+            m.d.sync += [unfed.eq(is_turn & rotating), fours.eq(1), ones.eq(0)]
         with m.If(unfed & push_x):
             m.d.sync += x.eq(f.TURN_ONE)
 
@@ -119,7 +130,7 @@ class Normalize(wiring.Component):
         with m.If(done & self.o.ready):
             m.d.sync += [done.eq(0), y.eq(0), sizing.eq(lengths & ~sizing)]
             with m.If(sizing):
-                m.d.sync += [lengths.eq(0), rotating.eq(1), turning.eq(1)]
+                m.d.sync += [lengths.eq(0), rotating.eq(1), turning.eq(1), ones[0].eq(1)]
                 m.d.sync += flipped.eq(behind ^ x[-1])
             with m.Elif(lengths):
                 m.d.sync += [push_x.eq(1), x.eq(0), silent.eq(fits(x, f.REQUEST_BITS + 1))]

@@ -13,6 +13,10 @@ from axoncore.model import formats as f
 # Amaranth makes ports and their fields at run time, where a type checker cannot follow.
 Port = Any
 
+CLOSE_GATES = "setattr -mod -set keep_hierarchy 1 *_gate"
+OPEN_GATES = "setattr -mod -unset keep_hierarchy; flatten; opt_clean"
+"""The yosys commands for before and after a synthesis that give `gate` its effect."""
+
 
 def stream_of(fields: Mapping[str, Any]) -> stream.Signature:
     return stream.Signature(data.StructLayout(dict(fields)))
@@ -24,6 +28,17 @@ def register(m: Module, name: str, value: Any, *, when: Any = None) -> Port:
     with nullcontext() if when is None else m.If(when):
         m.d.sync += held.eq(value)
     return held
+
+
+def gate(m: Module, name: str, value: Any) -> Port:
+    """`value`, as the output of a LUT: synthesis moves no logic across it.
+
+    Left alone, ABC lets every path grow as long as the longest, and overlooks what wires cost.
+    """
+    wire = Signal(value.shape(), name=name)
+    m.submodules[f"{name}_gate"] = own = Module()
+    own.d.comb += wire.eq(value)
+    return wire
 
 
 def delay(m: Module, name: str, value: Any, cycles: int, *, when: Any = None) -> Port:

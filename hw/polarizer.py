@@ -257,6 +257,8 @@ class Polarizer(wiring.Component):
     ) -> Port:
         host = self.host
         host_word, strobes = unit_select(m, host, Region.SLOTS, f.VECTOR_BITS)
+        if self._dsp:  # on such a chip the host's address comes from far away
+            host_word = register(m, "host_word", host_word)
         for k, (port, strobe) in enumerate(zip(self.slots, strobes, strict=True)):
             part = result[16 * k : 16 * k + 16]
             m.d.comb += [

@@ -10,7 +10,7 @@ from axoncore.model.program import Opcode, Region, instruction_bits, instruction
 from axoncore.model.spec import EngineSpec, address_bits
 
 from .memories import HOST_BUS, loaded_memory
-from .pipeline import Port, register, stream_of
+from .pipeline import Port, gate, register, stream_of
 
 
 def step_fields(spec: EngineSpec) -> dict[str, Any]:
@@ -111,7 +111,7 @@ class Sequencer(wiring.Component):
                 final.eq(final | (left == 1)),
                 fetch.valid.eq(~final),
             ]
-        free = ~fetch.valid | (final & fetch.ready)
+        free = gate(m, "free", ~fetch.valid | (final & fetch.ready))
 
         # An instruction is checked in one cycle and carried out in a later one.
         # The unfinished rows count downwards from zero, so that the check is one addition.
@@ -125,7 +125,8 @@ class Sequencer(wiring.Component):
         drains = fresh & (mac.opcode == Opcode.DRAIN) & ~behind[-1] & self.output_idle
         m.d.sync += [end_due.eq(ends), self.drained.eq(drains), passing.eq(ends | drains)]
         take_mac = mac_due & free
-        m.d.comb += read.eq(take_mac | layer_due | passing | (step.valid & ~fetched))
+        moves_on = gate(m, "moves_on", layer_due | passing | (step.valid & ~fetched))
+        m.d.comb += read.eq(take_mac | moves_on)
         allowed = ~(behind + mac.wait)[len(behind) - 1]
         queued = Signal()  # a layer waits behind the one on offer
         moves = ~self.layer.valid | self.layer.ready

@@ -32,5 +32,5 @@ def test_a_build_that_misses_timing_fails_and_writes_no_bitstream(tmp_path):
 
 def test_an_engine_too_large_for_its_chip_is_refused_before_routing(tmp_path):
     board = find_board(TINY)
-    with pytest.raises(FitError, match="32 dsps where the chip has 28"):
+    with pytest.raises(FitError, match="37 dsps where the chip has 28"):
         axoncore.build(changed(board, spec=replace(board.spec, lanes=32)), tmp_path)

@@ -69,7 +69,7 @@ def soak(board, rng, steps, rate, reset_rate, report=lambda *figures: None):
         cable.write(rng.bytes(100))
         link = Link(cable)
         while done < steps:
-            streams = int(rng.integers(1, 5))
+            streams = int(rng.integers(1, board.spec.streams + 1))
             device, golden = Device(link, graph, streams=streams), Golden(graph)
             lengths = rng.integers(1, 100, 6)
             x = extreme_integers(rng, -32000, 32000, lengths.sum(), graph.inputs)

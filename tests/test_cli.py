@@ -38,7 +38,7 @@ def test_a_table_from_training_to_the_engine(cli):
     report = json.loads(cli("verify", "m", "iris.npz", "--limit", 50, "--json").stdout)
     assert (report["samples"], report["mismatches"], report["float_agreement"]) == (50, 0, 1)
     report = json.loads(cli("bench", "m", "--json").stdout)
-    assert (report["clock_hz"], report["streams"]) == (48_000_000, 4)
+    assert (report["clock_hz"], report["streams"]) == (48_000_000, 8)
     assert report["cycles_per_step"] < report["cycles_by_streams"]["1"] < report["latency_cycles"]
 
 
@@ -107,7 +107,7 @@ def test_labels_stay_text(cli, rng, label, cell):
         ("predict small flat.npz", "no time axis"),
         ("predict small nothing.ts", "'nothing.ts' is neither"),
         ("predict small japanese-vowels --on fpga", "'fpga' is not a target"),
-        ("predict small japanese-vowels --on sim --streams 9", "1 to 4 streams, not 9"),
+        ("predict small japanese-vowels --on sim --streams 9", "1 to 8 streams, not 9"),
         ("verify small japanese-vowels --on golden", "'golden' has no engine"),
         ("verify small japanese-vowels --limit 0", "limit must be 1 or more"),
         ("verify small japanese-vowels --waveform none/a.vcd", "No such file"),

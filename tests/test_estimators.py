@@ -119,7 +119,7 @@ def test_settings_reach_the_network(table):
         ({"net": "cnn"}, "no network 'cnn'"),
         ({"on": "fpga"}, "'fpga' is not a target"),
         ({"board": "arty"}, "no board 'arty'"),
-        ({"streams": 9}, "1 to 4 streams"),
+        ({"streams": 9}, "1 to 8 streams"),
         ({"hidden": 0}, "hidden cannot be 0"),
         ({"mu": 0.5}, "mu is a setting of the polarized"),
         ({"random_state": -1}, "seed cannot be -1"),

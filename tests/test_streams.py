@@ -10,7 +10,7 @@ from axoncore.targets import open_runner
 
 from .model.networks import model_of, random_layer
 
-every_target = pytest.mark.parametrize("on", ["float", "golden"])
+every_target = pytest.mark.parametrize("on", ["float", "golden", "sim"])
 COUNT = 3
 
 

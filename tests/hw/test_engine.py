@@ -26,7 +26,9 @@ SMALL = EngineSpec(
     polarized_layers=2,
     instructions=128,
 )
-WIDE = EngineSpec(lanes=16, streams=8, weight_words=512, values=256, instructions=512)
+WIDE = EngineSpec(
+    tiles=2, lanes=16, spare_dsps=True, weight_words=512, values=256, instructions=512
+)
 
 
 class Recorder:
@@ -47,7 +49,7 @@ class Recorder:
                 yield request, bytes(request.reply_bytes)
 
 
-@pytest.mark.parametrize("spec", [SMALL, WIDE], ids=["4 lanes", "16 lanes"])
+@pytest.mark.parametrize("spec", [SMALL, WIDE], ids=["4 lanes", "2 tiles of 16"])
 @pytest.mark.slow
 def test_other_sizes_with_portable_cells_equal_the_golden_model(check, rng, spec):
     operations = (
@@ -62,6 +64,7 @@ def test_other_sizes_with_portable_cells_equal_the_golden_model(check, rng, spec
     device.run(inputs, every_step=True)
 
     sums = Golden(graph).run(inputs, every_step=True).reshape(2, 4, 3).swapaxes(0, 1)
+    sums = sums.swapaxes(1, 2) if spec.tiles > 1 else sums  # tiles send each output side by side
     replies = sums.astype("<i4").tobytes() + b"\x2a"
     wanted = items(data=list(replies), last=np.arange(len(replies)) == len(replies) - 1)
     commands = link.commands + header(Command.SYNC, address=0x2A)

@@ -32,11 +32,12 @@ def test_a_few_random_networks_take_every_path():
         graph, streams, _ = random_case(np.random.default_rng(seed), EngineSpec())
         seen[streams] += 1
         for placed in lay_out(graph, EngineSpec(), streams).operations:
-            op = placed.shape.op
+            shape, op = placed.shape, placed.shape.op
             seen["polarized" if op.polarization else op.activation, op.weight_bits] += 1
-            seen["paired", placed.shape.paired, op.weight_bits] += 1
-            seen["x term", placed.shape.paired, placed.shape.measures] += 1
-            seen["banded", any(span.start for span in placed.shape.beats[-1])] += 1
+            seen["paired", bool(shape.pairs), op.weight_bits] += 1
+            seen["x term", bool(shape.pairs), shape.measures] += 1
+            seen["in part", 0 < shape.pairs < shape.most_pairs] += 1
+            seen["banded", not shape.pairs and any(r.columns.start for r in shape.runs[-1])] += 1
             if how := op.reflection:
                 seen["echo", how.echo] += 1
                 seen["queues", how.takes_carry, how.gives_carry, how.gives_echo] += 1
@@ -44,4 +45,4 @@ def test_a_few_random_networks_take_every_path():
             if op.polarization:
                 seen["momentum", op.polarization.mu > 1] += 1
                 seen["eta 1", op.polarization.reach == 0] += 1
-    assert len(seen) == 4 + 5 * 2 + 2 * 2 + 2 + 3 + 6 + 8 + 4 + 2 + 2
+    assert len(seen) == 8 + 5 * 2 + 2 * 2 + 2 + 2 + 3 + 6 + 8 + 4 + 2 + 2
