@@ -100,18 +100,18 @@ class Sequencer(wiring.Component):
         # Beats of the MAC instruction in hand.
         left = Signal(len(mac.more_beats), reset_less=True)
         rows = Signal(len(mac.rows), reset_less=True)
-        final = Signal(init=1)
-        m.d.comb += fetch.p.rows.eq(Mux(final, rows, 0))
+        more = Signal()  # after the beat on offer
+        m.d.comb += fetch.p.rows.eq(Mux(more, 0, rows))
         with m.If(fetch.valid & fetch.ready):
             m.d.sync += [
                 fetch.p.value.eq(fetch.p.value + Cat(~fetch.p.paired, fetch.p.paired)),
                 fetch.p.weights.eq(fetch.p.weights + 1),
                 fetch.p.pair.eq(fetch.p.pair + fetch.p.paired),
                 left.eq(left - 1),
-                final.eq(final | (left == 1)),
-                fetch.valid.eq(~final),
+                more.eq(more & (left != 1)),
+                fetch.valid.eq(more),
             ]
-        free = gate(m, "free", ~fetch.valid | (final & fetch.ready))
+        free = gate(m, "free", ~fetch.valid | (~more & fetch.ready))
 
         # An instruction is checked in one cycle and carried out in a later one.
         # The unfinished rows count downwards from zero, so that the check is one addition.
@@ -126,7 +126,7 @@ class Sequencer(wiring.Component):
         m.d.sync += [end_due.eq(ends), self.drained.eq(drains), passing.eq(ends | drains)]
         take_mac = mac_due & free
         moves_on = gate(m, "moves_on", layer_due | passing | (step.valid & ~fetched))
-        m.d.comb += read.eq(take_mac | moves_on)
+        m.d.comb += read.eq(gate(m, "reads", take_mac | moves_on))
         allowed = ~(behind + mac.wait)[len(behind) - 1]
         queued = Signal()  # a layer waits behind the one on offer
         moves = ~self.layer.valid | self.layer.ready
@@ -134,14 +134,13 @@ class Sequencer(wiring.Component):
             mac_due.eq(Mux(mac_due, ~free, fresh & (mac.opcode == Opcode.MAC) & allowed)),
             layer_due.eq(~layer_due & fresh & (mac.opcode == Opcode.LAYER) & (~queued | moves)),
         ]
-        with m.If(ends & end.wrap):
-            m.d.sync += counter.eq(0)
-        with m.Elif(read):
-            m.d.sync += counter.eq(counter + 1)
+        restart = gate(m, "restart", (ends & end.wrap) | self.host.write[Region.STATUS])
+        with m.If(gate(m, "counts", take_mac | moves_on | restart)):
+            m.d.sync += counter.eq(Mux(restart, 0, counter + 1))
         with m.If(step.valid):
             m.d.sync += fetched.eq(1)
         with m.If(self.host.write[Region.STATUS]):
-            m.d.sync += [counter.eq(0), fetched.eq(0)]
+            m.d.sync += fetched.eq(0)
 
         record = Signal(range(spec.values))
         remaining = behind + self.retired
@@ -152,7 +151,7 @@ class Sequencer(wiring.Component):
                 fetch.p.value.eq(Mux(mac.in_record, mac.source + record, mac.source)),
                 fetch.p.paired.eq(mac.paired),
                 left.eq(mac.more_beats),
-                final.eq(mac.more_beats == 0),
+                more.eq(mac.more_beats != 0),
                 rows.eq(mac.rows),
             ]
 
