@@ -43,10 +43,11 @@ FLOWS = {
     "ecp5": Flow(
         # Block RAM takes 5.6 ns to answer, so the small memories that feed logic are made of LUTs.
         synthesis='setattr -set rom_style "logic" m:*_table; '
-        'setattr -set ram_style "distributed" m:program_* m:rows_* m:scratch_* '
-        "m:neurons_*; synth_ecp5",
+        'setattr -set ram_style "distributed" m:program_* m:scratch_* m:neurons_*; '
+        "synth_ecp5",
         router="nextpnr-ecp5",
-        placement=("--placer-heap-timingweight", "30"),
+        # The default placer leaves a full 85F with wires half as long again, and cannot route it.
+        placement=("--placer", "static"),
         devices={"LFE5U-12F": "--12k"}
         | {
             f"LFE5{line}-{size}F": f"--{prefix}{size}k"

@@ -25,6 +25,7 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 import axoncore
+from axoncore.device import Device
 from axoncore.model.batches import Examples
 from axoncore.model.golden import Golden
 from axoncore.model.model import Scaling
@@ -33,6 +34,8 @@ from axoncore.model.sequences import Sequences
 from axoncore.model.settings import make_settings
 from axoncore.model.training import fit_seeds
 from axoncore.studies.reflectron.article import EXPERIMENTS
+from axoncore.suite import SHAPES, graph_of
+from axoncore.targets import Target
 
 SEEDS = 10
 _TABLES = (4, 8, 3), (30, 16, 8, 2), (64, 128, 64, 10)
@@ -75,6 +78,36 @@ def link() -> None:
         times = (f"{1e3 * s:.1f} ms" for s in (speed.load_s, speed.latency_percentiles_s["p50"]))
         rates = f"{speed.steps_per_second:,.0f}", f"{speed.share_of_wire:.0%}"
         row(f"`{board}`", f"{baud:,}", *times, *rates)
+
+
+def sizes() -> None:
+    """Every recurrent layer of 32 to 256 neurons with 4 inputs, on one stream of the iCEBreaker."""
+    heading("Neurons", "Fewest MACs a cycle", "At", "Most", "At")
+    rates = {}
+    with Target("sim", baud=12_000_000).connect() as connection:
+        for neurons in range(32, 257):
+            device = Device(connection, graph_of("rnn", (4, neurons)))
+            short, long = (device.replay([np.ones(4, np.int64)], steps) for steps in (2, 4))
+            rates[neurons] = 2 * neurons * (neurons + 4) / (long - short)
+    worst, best = min(rates, key=rates.get), max(rates, key=rates.get)
+    row("32 to 256", f"{rates[worst]:.1f}", worst, f"{rates[best]:.1f}", best)
+
+
+def desktop() -> None:
+    """Float32 NumPy on one core, as the best of five runs. A recurrent shape has two outputs."""
+    heading("Shape", "One stream", "1,024 streams")
+    rng = np.random.default_rng(0)
+    for net, widths, _ in (shape for shape in SHAPES if shape[2]):
+        network = untrained(net, (*widths, 2) if net == "rnn" else widths).network
+        times = []
+        for streams in (1, 1024):
+            steps = 20 if network.remembers else 1
+            x = rng.normal(size=(20 * streams, steps, widths[0])).astype(np.float32)
+            with threadpool_limits(1):
+                job = partial(forward, network, x, streams)
+                best = min(timeit(job, timer=process_time, number=1) for _ in range(5))
+            times.append(f"{1e6 * best / (len(x) * steps):.2g} us")
+        row(network.shape, *times)
 
 
 def accuracy() -> None:
@@ -277,6 +310,15 @@ def simulator() -> None:
     axoncore.predict(model, long[:, :1], on="sim")
     job = partial(axoncore.predict, model, long, on="sim")
     timed("`predict`, one sequence of 10,000 steps, sim", job)
+    with Target("sim").connect() as connection:
+        device, x = Device(connection, model.compiled.graph), model.quantise(Sequences.of(long))[0]
+        for name, job in (
+            ("streaming", partial(device.feed, x.values[:1000])),
+            ("computing all the time", partial(device.replay, [x.values[0]], 20_000)),
+        ):
+            before, seconds = connection.pipe.cycles, timeit(job, number=1)
+            rate = (connection.pipe.cycles - before) / seconds
+            row(f"The simulated iCEBreaker, {name}", f"{rate:,.0f} cycles a second, by the clock")
     with tempfile.TemporaryDirectory() as folder:
         for line in (
             "demo",
@@ -289,6 +331,7 @@ def simulator() -> None:
 
 if __name__ == "__main__":
     logging.getLogger("axoncore").setLevel(logging.ERROR)  # untrained models draw warnings
-    for table in (link, accuracy, controllers, reflectron, training, golden, host, simulator):
+    chips, hosts = (link, sizes), (desktop, training, golden, host, simulator)
+    for table in (*chips, accuracy, controllers, reflectron, *hosts):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             table()

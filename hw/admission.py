@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -71,31 +71,26 @@ class Admission(wiring.Component):
         m.d.comb += layer.ready.eq(walking & ~pending)
 
         ahead = Signal(range(spec.rows), reset_less=True)
-        word: Port = data.StructLayout(dict(ROW))
-        word = word(
-            loaded_memory(
-                m,
-                self.host,
-                Region.ROWS,
-                bits=word.size,
-                depth=spec.rows,
-                address=ahead,
-                enable=advance,
-            )
-        )
+        layout: Port = data.StructLayout(dict(ROW))
+        memory = partial(loaded_memory, m, self.host, depth=spec.rows)
+        words = partial(memory, Region.ROWS, bits=layout.size)
+        offsets = partial(memory, Region.OFFSETS, bits=f.OFFSET_BITS)
+        room = self.sum_valid | ~self.ready
+        # An offset is a stage behind its word. An iCE40 saves cells by delaying its address, and
+        # an ECP5, whose block RAM is slow to answer, reads both early and delays what it has read.
+        if self._cells == "ecp5":
+            early_at = Signal.like(ahead, name="early_at")
+            early = Cat(each(address=early_at, enable=advance) for each in (words, offsets))
+            early = register(m, "early", early, when=advance)
+            word = layout(early[: layout.size])
+            offset = register(m, "offset", early[layout.size :], when=room)
+        else:
+            word = layout(words(address=ahead, enable=advance))
+            offset = offsets(address=register(m, "index", ahead, when=advance), enable=room)
         within = walking & ~(pending & word.last)
         following = Mux(within, ahead + 1, layer.p.first_row)
-        # An offset is a stage behind its word. An iCE40 saves cells by delaying its address, and
-        # an ECP5, whose block RAM is slow to answer, reads it early and delays the offset itself.
-        room = self.sum_valid | ~self.ready
-        offsets = partial(
-            loaded_memory, m, self.host, Region.OFFSETS, bits=f.OFFSET_BITS, depth=spec.rows
-        )
         if self._cells == "ecp5":
-            early = register(m, "early", offsets(address=following, enable=advance), when=advance)
-            offset = register(m, "offset", early, when=room)
-        else:
-            offset = offsets(address=register(m, "index", ahead, when=advance), enable=room)
+            m.d.comb += early_at.eq(following)
 
         row: Port = Signal(_ROW, reset_less=True)
         polarized = word.kind == RowKind.POLARIZED

@@ -112,5 +112,9 @@ class Clocking(Elaboratable):
             m.d.power_on += timer.eq(0)
         with m.Elif(~timer[-1]):
             m.d.power_on += timer.eq(timer + 1)
-        m.d.comb += [ClockSignal("power_on").eq(ClockSignal()), ResetSignal().eq(~timer[-1])]
+        resetting: Port = ~timer[-1]
+        if self._pll is _ecp5_pll:  # no global net carries it there, so it needs a whole cycle
+            resetting = Signal(init=1, name="resetting")
+            m.d.power_on += resetting.eq(~timer[-1])
+        m.d.comb += [ClockSignal("power_on").eq(ClockSignal()), ResetSignal().eq(resetting)]
         return m

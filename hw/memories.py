@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module
+from amaranth import Array, Cat, Module, Mux
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import Out
 
@@ -23,6 +23,7 @@ HOST_BUS = wiring.Signature(
         "learn": Out(1),  # a strobe for each of its neurons
     }
 )
+_BANKS = 4
 DATA_SETUP = 3
 """Cycles for which the address and the data are steady before a strobe."""
 
@@ -51,6 +52,34 @@ def block_ram(
     ram: Port = memory.Memory(shape=bits, depth=depth, init=[])
     m.submodules[name] = ram
     return ram.write_port(granularity=granularity), ram.read_port()
+
+
+def small_ram(
+    m: Module, name: str, cells: Cells, *, bits: int, depth: int, granularity: int | None = None
+) -> tuple[Port, Port]:
+    """A `block_ram` whose word feeds logic, and which reads in every cycle.
+
+    On an ECP5 it is made of LUTs, in banks: the last choice among them follows the register.
+    """
+    if cells != "ecp5" or depth < 16 * _BANKS:
+        return block_ram(m, name, bits=bits, depth=depth, granularity=granularity)
+    sizes = {"bits": bits, "depth": depth // _BANKS}
+    banks = [block_ram(m, f"{name}_{k}", granularity=granularity, **sizes) for k in range(_BANKS)]
+    port = {"addr_width": address_bits(depth), "shape": bits}
+    writer = memory.WritePort.Signature(granularity=granularity, **port)
+    write: Port = writer.create(path=(name, "write"))
+    read: Port = memory.ReadPort.Signature(**port).create(path=(name, "read"))
+    low = address_bits(depth // _BANKS)
+    for k, (own_write, own_read) in enumerate(banks):
+        m.d.comb += [
+            own_write.addr.eq(write.addr),
+            own_write.data.eq(write.data),
+            own_write.en.eq(Mux(write.addr[low:] == k, write.en, 0)),
+            own_read.addr.eq(read.addr),
+        ]
+    bank = register(m, f"{name}_bank", read.addr[low:])
+    m.d.comb += read.data.eq(Array(own_read.data for _, own_read in banks)[bank])
+    return write, read
 
 
 def lookup_table(m: Module, name: str, entries: Ints) -> Port:

@@ -8,9 +8,9 @@ from amaranth.lib.wiring import In, Out
 
 from axoncore.model import formats as f
 from axoncore.model.program import NEURON, SPLIT, Region
-from axoncore.model.spec import EngineSpec
+from axoncore.model.spec import Cells, EngineSpec
 
-from .memories import DATA_SETUP, HOST_BUS, block_ram
+from .memories import DATA_SETUP, HOST_BUS, small_ram
 from .pipeline import Port
 from .sigmoid import Sigmoid
 
@@ -45,8 +45,8 @@ class Neurons(wiring.Component):
     turned: Port
     direction: Port
 
-    def __init__(self, spec: EngineSpec) -> None:
-        self._spec = spec
+    def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
+        self._spec, self._cells = spec, cells
         polarized, reflecting = In(neuron_port(spec)), In(neuron_port(spec, strobed=True))
         super().__init__(
             {
@@ -88,7 +88,7 @@ class Neurons(wiring.Component):
             address, columns = Mux(reflecting.read, reflecting.address, polarized.address), []
             for k, (unit, strobe) in enumerate(units):
                 sizes = {"depth": self._spec.polarized_neurons, "granularity": 16 // len(strobe)}
-                write, read = block_ram(m, f"neurons_{name}_{k}", bits=16, **sizes)
+                write, read = small_ram(m, f"neurons_{name}_{k}", self._cells, bits=16, **sizes)
                 m.d.comb += [
                     write.addr.eq(self.polarized_after.address),
                     write.data.eq(unit),

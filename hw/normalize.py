@@ -87,7 +87,14 @@ class Normalize(wiring.Component):
         for total, turned, loaded, subtract, load, moves in (
             (x, y_shifted, given, Mux(turning, anticlockwise, x_negated), reach | push_x, 1),
             (y, x_shifted, given, Mux(turning, ~anticlockwise, flipped), push_y, 1),
-            (z, Mux(turning, arctangent, 0), right_half, turning & anticlockwise, heading, ~lengths),
+            (
+                z,
+                Mux(turning, arctangent, 0),
+                right_half,
+                turning & anticlockwise,
+                heading,
+                ~lengths,
+            ),
         ):
             name = total.name
             subtract = gate(m, f"{name}_subtract", subtract)

@@ -7,9 +7,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from axoncore.model.program import SLOT_WORDS
-from axoncore.model.spec import EngineSpec
+from axoncore.model.spec import Cells, EngineSpec
 
-from .memories import block_ram
+from .memories import small_ram
 from .pipeline import Port
 
 
@@ -38,7 +38,8 @@ class Scratch(wiring.Component):
     slots: Port
     queues: Port
 
-    def __init__(self, spec: EngineSpec) -> None:
+    def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
+        self._cells = cells
         self._depth, ports = _depth(spec), In(scratch_port(spec)).array(2)
         super().__init__({"needed": In(1), "lent": Out(1), "slots": ports, "queues": ports})
 
@@ -47,7 +48,7 @@ class Scratch(wiring.Component):
         lent = self.lent
         m.d.sync += lent.eq(~self.needed)
         for k, (slots, queue) in enumerate(zip(self.slots, self.queues, strict=True)):
-            write, read = block_ram(m, f"scratch_{k}", bits=16, depth=self._depth)
+            write, read = small_ram(m, f"scratch_{k}", self._cells, bits=16, depth=self._depth)
             m.d.comb += [
                 write.addr.eq(Mux(lent, queue.write_at, slots.write_at)),
                 write.data.eq(Mux(lent, queue.data, slots.data)),
