@@ -28,7 +28,7 @@ from .model.reference import Reference, with_directions
 from .model.sequences import Sequences
 from .prediction import Prediction
 from .scores import Scores
-from .targets import open_runner
+from .targets import SOFTWARE, open_runner
 
 _MOST_STEPS = 2**53  # that a float counts exactly
 
@@ -50,7 +50,7 @@ class _Live:
         self.model = model
         self._resources = ExitStack()
         # Only an engine has a limit, and needs to know the count beforehand.
-        streams = 1 if str(on).lower() in ("float", "golden") else count
+        streams = 1 if str(on).lower() in SOFTWARE else count
         self._runner = self._resources.enter_context(open_runner(model, on, board, streams))
         is_float = isinstance(self._runner, Reference)
         self._output_step = 1.0 if is_float else model.compiled.output_step

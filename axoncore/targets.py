@@ -18,7 +18,7 @@ from .model.model import Model
 from .model.progress import Progress, silent
 from .model.reference import Reference
 
-_SOFTWARE = ("float", "golden")
+SOFTWARE = ("float", "golden")
 _SIMULATED = ("sim", "netlist")
 
 Runner = Reference | Golden | Device
@@ -37,7 +37,7 @@ class Target:
         self.simulated = name in _SIMULATED
         if self.simulated or name == "board":
             self._on = name
-        elif name in _SOFTWARE:
+        elif name in SOFTWARE:
             raise SettingsError(
                 f"'{on}' has no engine to run on; choose sim, netlist, board or a serial port."
             )
@@ -82,7 +82,7 @@ class Target:
 def check_target(on: str | Path, board: BoardLike, streams: int) -> None:
     """Refuse what is wrong whatever the model, and connect to nothing."""
     check_streams(find_board(board).spec, streams)
-    if str(on).lower() not in _SOFTWARE:
+    if str(on).lower() not in SOFTWARE:
         Target(on, board)
 
 
@@ -98,7 +98,7 @@ def open_runner(
     model: Model, on: str | Path, board: BoardLike, streams: int = 1, progress: Progress = silent
 ) -> Iterator[Runner]:
     graph, name = model.compiled.graph, str(on).lower()
-    if name in _SOFTWARE:
+    if name in SOFTWARE:
         check_streams(find_board(board).spec, streams)
         yield Reference(model.network, progress) if name == "float" else Golden(graph, progress)
         return
