@@ -80,21 +80,15 @@ class Normalize(wiring.Component):
         fours, ones = Signal(-(-f.CORDIC_STEPS // 4), init=1), Signal(4)
         x_shifted = shift_right(m, "x", x, fours, ones)
         y_shifted = shift_right(m, "y", y, fours, ones)
-        arctangent = Array(Const(angle, signed(len(z))) for angle in f.ARCTANGENTS)[step]
+        angles = Array(Const(angle, signed(len(z))) for angle in f.ARCTANGENTS)
+        arctangent = Mux(turning, angles[step], 0)
         given = gate(m, "given", Mux(turning, 0, word))
         right_half = given[: f.HEADING_BITS - 1].as_signed()
         x_negated = Mux(reach, behind, flipped)
         for total, turned, loaded, subtract, load, moves in (
             (x, y_shifted, given, Mux(turning, anticlockwise, x_negated), reach | push_x, 1),
             (y, x_shifted, given, Mux(turning, ~anticlockwise, flipped), push_y, 1),
-            (
-                z,
-                Mux(turning, arctangent, 0),
-                right_half,
-                turning & anticlockwise,
-                heading,
-                ~lengths,
-            ),
+            (z, arctangent, right_half, turning & anticlockwise, heading, ~lengths),
         ):
             name = total.name
             subtract = gate(m, f"{name}_subtract", subtract)
@@ -134,13 +128,20 @@ class Normalize(wiring.Component):
             self.o.p.short.eq(~lengths & (silent | fits(x, f.SHORT_BITS + 1))),
             self.o.p.unchanged.eq(lengths),
         ]
+        cleared = [x, z]
+        if self._quick:  # stated flatly, these become resets, so that no LUT follows the adders
+            cleared, ends = [], done & self.o.ready & ~sizing
+            for total, clears in ((x, ends), (z, ends & ~lengths)):
+                with m.If(clears):
+                    m.d.sync += total.eq(0)
         with m.If(done & self.o.ready):
             m.d.sync += [done.eq(0), y.eq(0), sizing.eq(lengths & ~sizing)]
             with m.If(sizing):
                 m.d.sync += [lengths.eq(0), rotating.eq(1), turning.eq(1), ones[0].eq(1)]
                 m.d.sync += flipped.eq(behind ^ x[-1])
             with m.Elif(lengths):
-                m.d.sync += [push_x.eq(1), x.eq(0), silent.eq(fits(x, f.REQUEST_BITS + 1))]
+                m.d.sync += [push_x.eq(1), *(total.eq(0) for total in cleared[:1])]
+                m.d.sync += silent.eq(fits(x, f.REQUEST_BITS + 1))
             with m.Else():
-                m.d.sync += [heading.eq(1), Cat(x, z, flipped, silent).eq(0)]
+                m.d.sync += [heading.eq(1), Cat(*cleared, flipped, silent).eq(0)]
         return m

@@ -154,6 +154,8 @@ class Polarizer(wiring.Component):
         continuing = Signal()  # with the next neuron of a layer that learns
         sending = Signal()  # a word of the slot, straight to Normalize
         m.d.sync += sending.eq((configure & ~learning) | (send_p & updating))
+        # A quick CORDIC adds a word in the cycle in which it comes, so it needs it registered.
+        sent = valid_after(m, "sent", sending, 1)[-1] if quick else sending
         advance = state.eq(state.rotate_left(1))
         m.d.comb += [
             self.start.ready.eq(idle),
@@ -162,8 +164,8 @@ class Polarizer(wiring.Component):
             decay.i.valid.eq(decaying),
             decay.i.p.v.eq(word),
             centroid.o.ready.eq(keeping),
-            normalize.i.valid.eq(sending | pushing),
-            normalize.i.p.word.eq(Mux(pushing, result, word)),
+            normalize.i.valid.eq(sent | pushing),
+            normalize.i.p.word.eq(Mux(pushing, result, delay(m, "to_send", word, quick))),
             normalize.i.p.blend.eq(steering),
             normalize.i.p.turn.eq(learning),
             normalize.o.ready.eq(measuring),
