@@ -63,7 +63,10 @@ class Device:
         return self.feed_streams(steps[None])[0]
 
     def feed_streams(self, steps: Ints) -> Ints:
-        """Advance the first streams together. Both arrays are streams by steps by values."""
+        """Advance the first streams together. Both arrays are streams by steps by values.
+
+        The engine runs every stream in every step, so any others lose their state.
+        """
         streams, length = steps.shape[:2]
 
         def requests() -> Iterator[Request]:

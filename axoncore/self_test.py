@@ -124,11 +124,11 @@ def filling_graphs(spec: EngineSpec, rng: np.random.Generator) -> Iterator[tuple
     # Whole groups of rows that leave no pair word over, if any do.
     most_groups = max(min(spec.rows, pair_words) // spec.lanes, 1)
     groups = min(range(most_groups, 0, -1), key=lambda count: pair_words % count)
-    pairs = pair_words // groups
+    pairs, zero_rows = pair_words // groups, not spec.spare_dsps
     divisors = (count for count in range(1, _MOST_READS) if not pairs % count)
     reads = next((count for count in divisors if 2 * pairs <= count * spec.values), 1)
     columns = min(2 * pairs // reads, spec.values)
-    paired = _largest(partial(matrix, columns, reads), groups * spec.lanes - 1, spec)
+    paired = _largest(partial(matrix, columns, reads), groups * spec.lanes - zero_rows, spec)
     for name, graph in (("weights and offsets", whole), ("paired weights", paired)):
         (op,) = graph.operations
         yield name, graph

@@ -100,16 +100,12 @@ def in_tile(tile: int, address: int) -> int:
     return tile << TILE_SHIFT | address
 
 
-def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
-    """Raises FitError, naming each resource that is short."""
+def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1, *, in_part: bool = True) -> Image:
+    """Raises FitError, naming each resource that is short.
+
+    An operation is paired `in_part` only if the program has room for the instructions that takes.
+    """
     check_streams(spec, streams)
-    try:
-        return _lay_out(graph, spec, streams, in_part=True)
-    except FitError:  # an operation that is paired in part takes more instructions
-        return _lay_out(graph, spec, streams, in_part=False)
-
-
-def _lay_out(graph: Graph, spec: EngineSpec, streams: int, *, in_part: bool) -> Image:
     turns = -(-streams // spec.tiles)
     shapes = choose_shapes(graph, spec, turns, in_part)
     values = ValueMap(graph, turns)
@@ -135,6 +131,8 @@ def _lay_out(graph: Graph, spec: EngineSpec, streams: int, *, in_part: bool) -> 
 
     operations, blocks = _place(shapes, spec, streams, turns, betas)
     program = schedule(operations, values, spec)
+    if len(program) > spec.instructions and any(0 < s.pairs < s.most_pairs for s in shapes):
+        return lay_out(graph, spec, streams, in_part=False)
     usage["instructions"] = Use(len(program), spec.instructions)
     _check(usage, turns)
     formats = p.instructions(spec)

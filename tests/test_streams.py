@@ -56,8 +56,8 @@ def test_each_stream_answers_as_a_lone_one(model, rng, on):
                     each.reset()
 
 
-@every_target
-def test_a_runner_leaves_the_later_streams_as_they_are(small_model, rng, on):
+@pytest.mark.parametrize("on", ["float", "golden"])
+def test_a_software_runner_leaves_the_later_streams_as_they_are(small_model, rng, on):
     x = (
         rng.normal(0, 1, (COUNT, 6, 12))
         if on == "float"

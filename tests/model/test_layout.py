@@ -7,6 +7,7 @@ from axoncore.model.errors import FitError
 from axoncore.model.layout import lay_out
 from axoncore.model.random_graph import random_case
 from axoncore.model.spec import EngineSpec
+from axoncore.suite import graph_of
 
 from .networks import model_of, random_layer
 
@@ -26,9 +27,15 @@ def test_a_misfit_names_the_resource(rng, inputs, neurons, polarized, streams, m
         lay_out(model.compiled.graph, EngineSpec(), streams)
 
 
+def test_pairing_in_part_gives_way_to_a_full_program():
+    graph = graph_of("rnn", (4, 96))
+    roomy, tight = (lay_out(graph, EngineSpec(instructions=count)) for count in (128, 64))
+    assert roomy.operations[0].shape.pairs == 39 and tight.operations[0].shape.pairs == 0
+
+
 def test_a_few_random_networks_take_every_path():
     seen = Counter()
-    for seed in range(120):
+    for seed in range(200):
         graph, streams, _ = random_case(np.random.default_rng(seed), EngineSpec())
         seen[streams] += 1
         for placed in lay_out(graph, EngineSpec(), streams).operations:
