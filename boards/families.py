@@ -46,7 +46,7 @@ FLOWS = {
         'setattr -set ram_style "distributed" m:program_* m:scratch_* m:neurons_*; '
         "synth_ecp5",
         router="nextpnr-ecp5",
-        # The default placer leaves a full 85F with wires half as long again, and cannot route it.
+        # The default placer leaves a full 85F with wires half as long again.
         placement=("--placer", "static"),
         devices={"LFE5U-12F": "--12k"}
         | {

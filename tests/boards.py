@@ -8,13 +8,11 @@ import pytest
 import axoncore
 
 
-@pytest.mark.parametrize(
-    ("board", "dsps"), [("ulx3s-25f", 21), ("ulx3s-85f", 148), ("ecpix-5", 148)]
-)
-def test_an_ecp5_closes_at_100_mhz(board, dsps):
+@pytest.mark.parametrize("board", ["ulx3s-25f", "ulx3s-85f", "ecpix-5"])
+def test_an_ecp5_closes_at_100_mhz(board):
     build = axoncore.build(board)
     assert build.fmax_hz >= build.clock_hz == 100_000_000
-    assert build.resources["dsps"] == dsps
+    assert build.resources["dsps"] == 21
     assert b"\xff\xff\xbd\xb3" in build.bitstream.read_bytes()[:100]  # the ECP5's preamble
 
 

@@ -35,11 +35,11 @@ def test_rows_longer_than_one_instruction_match(rng, inputs):
     assert axoncore.verify(model, rng.normal(0, 1, (1, 3, inputs))).mismatches == 0
 
 
-def test_one_stream_of_48_polarized_neurons_takes_at_most_260_cycles(rng):
+def test_one_stream_of_48_polarized_neurons_takes_at_most_240_cycles(rng):
     model = model_of(rng, random_layer(rng, 4, 48))
     result = axoncore.bench(model, streams=1)
     assert (result.streams, result.weight_bits, result.measured_on) == (1, (8, 8), "simulation")
-    assert 2592 / 16 < result.cycles_per_step <= 260
+    assert 2592 / 16 < result.cycles_per_step <= 240
     assert result.latency_cycles > result.cycles_per_step
     extreme = axoncore.bench(model, np.full((1, 1, 4), -1e9), streams=1)
     assert extreme.cycles_per_step == result.cycles_per_step
