@@ -121,10 +121,6 @@ class Device:
         )
         learn = Request(Command.LEARN, 0, address, neurons, duration_s=duration_s)
         self._session.exchange([lend, learn, restore])
-        if self.image.tiles > 1:  # each has learned from a stream of its own; the first counts
-            region, start, units = self.image.directions(operation)
-            turned = self._session.exchange([read(region, start, units)])
-            self._session.exchange([write(region, start, turned)])
 
     def read_directions(self) -> dict[int, Ints]:
         """The fine directions of each polarized operation, as the engine has them now."""

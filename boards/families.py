@@ -43,6 +43,7 @@ FLOWS = {
     "ecp5": Flow(
         # Block RAM takes 5.6 ns to answer, so the small memories that feed logic are made of LUTs.
         synthesis='setattr -set rom_style "logic" m:*_table; '
+        'setattr -set rom_style "block" m:*_rom; '
         'setattr -set ram_style "distributed" m:program_* m:scratch_* m:neurons_*; '
         "synth_ecp5",
         router="nextpnr-ecp5",

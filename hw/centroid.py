@@ -132,10 +132,9 @@ class Centroid(wiring.Component):
         magnitude = delay(m, "magnitude", _magnitude(register(m, "a", neuron.a)), sine.LATENCY)
         with m.If(valid[to_sine]):
             m.d.sync += mass.eq(mass + magnitude)
-        angles = {"cosine": _quarter_on(neuron.direction), "sine": neuron.direction}
-        for total, (name, angle) in zip(totals, angles.items(), strict=True):
-            wave = sine.sine(m, register(m, f"{name}_angle", angle), name)
-            product = dsp_product(m, f"{name}_dsp", Cat(magnitude, Const(0)).as_signed(), wave, dsp)
+        waves = sine.two_sines(m, [_quarter_on(neuron.direction), neuron.direction])
+        for k, (total, wave) in enumerate(zip(totals, waves, strict=True)):
+            product = dsp_product(m, f"dsp_{k}", Cat(magnitude, Const(0)).as_signed(), wave, dsp)
             with m.If(valid[-1]):
                 m.d.sync += total.eq(total + product)
         return valid_after(m, "ending", taken & neuron.last, to_sine + DSP_LATENCY)[-1]

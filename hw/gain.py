@@ -5,15 +5,15 @@ from amaranth import Const, Module, Mux, signed
 from axoncore.model import formats as f
 
 from .pipeline import Pipeline, Port, add, register
-from .sine import sine
+from .sine import sine, two_sines
 
 
 class Gain(Pipeline):
     """1 + alpha (d . p), with no multiplier; the neuron's bias travels along.
 
     With t the angle from p to d, and alpha = 2 sin(strength), the product alpha cos(t) is
-    sin(t + strength) + sin(t - strength + half a turn): two reads of one table, or if it is
-    `quick`, one read of two.
+    sin(t + strength) + sin(t - strength + half a turn): two reads of one table, which come
+    together if it is `quick`.
 
     Latency: 6 cycles, or 5 if quick. Throughput: a neuron every 2 cycles, or every cycle.
     Format: angles as in `formats`; the gain is Q2.10, and exactly 1 at strength 0.
@@ -38,17 +38,18 @@ class Gain(Pipeline):
         between = register(m, "between", add(neuron.direction, ~whole, ~half)[:bits], when=valid[0])
         strength = register(m, "strength", neuron.strength, when=valid[0])
 
-        def wave(name: str, second: Port) -> Port:
+        def angle(second: Port) -> Port:
             # Half a turn less the strength is, in two's complement, (strength ^ 0x1ff) + 1.
             spread = Mux(second, strength ^ (1 << bits - 1) - 1, strength) | Const(0, bits)
-            return sine(m, register(m, f"{name}_angle", add(between, spread, second)[:bits]), name)
+            return add(between, spread, second)[:bits]
 
         one = 1 << f.SINE_FRACTION
         if self.interval == 1:
-            gain = wave("first", Const(0)) + wave("second", Const(1)) + one
+            first, second = two_sines(m, [angle(Const(0)), angle(Const(1))])
+            gain = first + second + one
         else:
-            each = wave("sine", valid[2])
-            gain = register(m, "first", each + one) + each
+            wave = sine(m, register(m, "angle", angle(valid[2])))
+            gain = register(m, "first", wave + one) + wave
         m.d.comb += self.o.p.gain.eq(register(m, "gain", gain))
 
         bias = neuron.bias

@@ -83,11 +83,25 @@ def small_ram(
 
 
 def lookup_table(m: Module, name: str, entries: Ints) -> Port:
-    """The read port of a table of constants that are not negative."""
+    """The read port of a table of constants that are not negative. An ECP5 makes it of LUTs."""
+    return _rom(m, f"{name}_table", entries).read_port()
+
+
+def look_up_slowly(m: Module, name: str, entries: Ints, addresses: list[Any]) -> list[Port]:
+    """One or two entries, 2 cycles after their addresses, which suits an ECP5's block RAM."""
+    rom, found = _rom(m, f"{name}_rom", entries), []
+    for k, address in enumerate(addresses):
+        port = rom.read_port()
+        m.d.comb += port.addr.eq(address)
+        found.append(register(m, f"{name}_entry_{k}", port.data))
+    return found
+
+
+def _rom(m: Module, name: str, entries: Ints) -> Port:
     bits = int(entries.max()).bit_length()
     rom: Port = memory.Memory(shape=bits, depth=len(entries), init=entries.tolist())
     m.submodules[name] = rom
-    return rom.read_port()
+    return rom
 
 
 def unit_select(m: Module, host: Port, region: Region, bits: int) -> tuple[Any, list[Any]]:

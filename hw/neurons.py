@@ -16,6 +16,8 @@ from .sigmoid import Sigmoid
 
 assert Sigmoid.latency <= DATA_SETUP, "a beta must be a share by the time of its strobe"
 
+WORDS = data.StructLayout({"before": sum(NEURON.values()), "after": 16})
+
 
 def neuron_port(spec: EngineSpec, *, strobed: bool = False) -> wiring.Signature:
     """The word follows its address, and a `strobed` port's `read`, by a cycle."""
@@ -34,6 +36,9 @@ class Neurons(wiring.Component):
     A reflecting port takes its memory from the polarized one while it reads. All writes go to the
     address of `polarized_after`, which follows the host's.
 
+    Only the tile that `leads` has the memories. It hands on the `words` that it has read, and the
+    others are given them, so they also share what the first one learns.
+
     Latency: 1 cycle. Throughput: a word a cycle from each memory.
     """
 
@@ -44,9 +49,10 @@ class Neurons(wiring.Component):
     reflecting_after: Port
     turned: Port
     direction: Port
+    words: Port
 
-    def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
-        self._spec, self._cells = spec, cells
+    def __init__(self, spec: EngineSpec, *, cells: Cells, leads: bool) -> None:
+        self._spec, self._cells, self._leads = spec, cells, leads
         polarized, reflecting = In(neuron_port(spec)), In(neuron_port(spec, strobed=True))
         super().__init__(
             {
@@ -57,11 +63,23 @@ class Neurons(wiring.Component):
                 "reflecting_after": reflecting,
                 "turned": In(1),
                 "direction": In(f.FINE_BITS),
+                "words": Out(WORDS) if leads else In(WORDS),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        m.d.comb += [
+            self.polarized_before.word.eq(self.words.before),
+            self.reflecting_before.word.eq(self.words.before),
+            self.polarized_after.word.eq(self.words.after),
+            self.reflecting_after.word.eq(self.words.after),
+        ]
+        if self._leads:
+            self._remember(m)
+        return m
+
+    def _remember(self, m: Module) -> None:
         host = self.host
         m.submodules.sigmoid = sigmoid = Sigmoid()
         split: Port = data.StructLayout(dict(SPLIT))(host.data[: sum(SPLIT.values())])
@@ -96,5 +114,4 @@ class Neurons(wiring.Component):
                     read.addr.eq(address),
                 ]
                 columns.append(read.data)
-            m.d.comb += [port.word.eq(Cat(*columns)) for port in (polarized, reflecting)]
-        return m
+            m.d.comb += self.words[name].eq(Cat(*columns))

@@ -82,19 +82,22 @@ class Normalize(wiring.Component):
         y_shifted = shift_right(m, "y", y, fours, ones)
         angles = Array(Const(angle, signed(len(z))) for angle in f.ARCTANGENTS)
         arctangent = Mux(turning, angles[step], 0)
-        given = gate(m, "given", Mux(turning, 0, word))
+        given = gate(m, "given", Mux(turning | unfed, 0, word))
+        lifts = unfed & push_y  # a turn has just cleared x, and now adds TURN_ONE
+        to_x, offered = given | Mux(lifts, f.TURN_ONE, 0), self.i.valid & ~unfed
         right_half = given[: f.HEADING_BITS - 1].as_signed()
         x_negated = Mux(reach, behind, flipped)
-        for total, turned, loaded, subtract, load, moves in (
-            (x, y_shifted, given, Mux(turning, anticlockwise, x_negated), reach | push_x, 1),
-            (y, x_shifted, given, Mux(turning, ~anticlockwise, flipped), push_y, 1),
-            (z, arctangent, right_half, turning & anticlockwise, heading, ~lengths),
+        x_loads, y_loads = (offered & (reach | push_x)) | lifts, offered & push_y
+        for total, turned, loaded, subtract, loads, moves in (
+            (x, y_shifted, to_x, Mux(turning, anticlockwise, x_negated), x_loads, 1),
+            (y, x_shifted, given, Mux(turning, ~anticlockwise, flipped), y_loads, 1),
+            (z, arctangent, right_half, turning & anticlockwise, offered & heading, ~lengths),
         ):
             name = total.name
             subtract = gate(m, f"{name}_subtract", subtract)
             operand = invert_if(subtract, (turned | loaded)[: len(total)].as_signed())
             enable = Signal(name=f"{name}_enable")
-            due = enable.eq((iterate & moves) | (load & self.i.valid & ~unfed))
+            due = enable.eq((iterate & moves) | loads)
             if self._quick:
                 m.d.comb += due
             else:
@@ -118,8 +121,6 @@ class Normalize(wiring.Component):
         with m.If(last_step):
             m.d.sync += [phase.eq(phase.rotate_left(1)), turning.eq(0), step.eq(0), last_step.eq(0)]
             m.d.sync += [unfed.eq(is_turn & rotating), fours.eq(1), ones.eq(0)]
-        with m.If(unfed & push_x):
-            m.d.sync += x.eq(f.TURN_ONE)
 
         # A sum in the left half plane ends on the negative x axis, half a turn from z.
         m.d.comb += [
@@ -128,20 +129,19 @@ class Normalize(wiring.Component):
             self.o.p.short.eq(~lengths & (silent | fits(x, f.SHORT_BITS + 1))),
             self.o.p.unchanged.eq(lengths),
         ]
-        cleared = [x, z]
-        if self._quick:  # stated flatly, these become resets, so that no LUT follows the adders
-            cleared, ends = [], done & self.o.ready & ~sizing
-            for total, clears in ((x, ends), (z, ends & ~lengths)):
-                with m.If(clears):
-                    m.d.sync += total.eq(0)
-        with m.If(done & self.o.ready):
-            m.d.sync += [done.eq(0), y.eq(0), sizing.eq(lengths & ~sizing)]
+        ends = done & self.o.ready
+        with m.If(ends):
+            m.d.sync += [done.eq(0), sizing.eq(lengths & ~sizing)]
             with m.If(sizing):
                 m.d.sync += [lengths.eq(0), rotating.eq(1), turning.eq(1), ones[0].eq(1)]
                 m.d.sync += flipped.eq(behind ^ x[-1])
             with m.Elif(lengths):
-                m.d.sync += [push_x.eq(1), *(total.eq(0) for total in cleared[:1])]
-                m.d.sync += silent.eq(fits(x, f.REQUEST_BITS + 1))
+                m.d.sync += [push_x.eq(1), silent.eq(fits(x, f.REQUEST_BITS + 1))]
             with m.Else():
-                m.d.sync += [heading.eq(1), Cat(*cleared, flipped, silent).eq(0)]
+                m.d.sync += [heading.eq(1), flipped.eq(0), silent.eq(0)]
+        # Stated last and flatly, these become resets, so that no LUT follows the adders.
+        x_ends = (ends & ~sizing) | (unfed & push_x)
+        for total, clears in ((x, x_ends), (y, ends), (z, ends & ~lengths)):
+            with m.If(clears):
+                m.d.sync += total.eq(0)
         return m

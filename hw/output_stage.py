@@ -17,7 +17,7 @@ from .admission import Admission
 from .commands import RESULTS
 from .dot import SUMS
 from .memories import HOST_BUS
-from .neurons import Neurons
+from .neurons import WORDS, Neurons
 from .pipeline import Port, delay, register, stream_of, valid_after
 from .polarizer import Polarizer
 from .reflector import Reflector
@@ -80,9 +80,10 @@ class OutputStage(wiring.Component):
     learned_a: Port
     turned: Port
     direction: Port
+    words: Port
 
-    def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
-        self._spec, self._cells = spec, cells
+    def __init__(self, spec: EngineSpec, *, cells: Cells, leads: bool) -> None:
+        self._spec, self._cells, self._leads = spec, cells, leads
         super().__init__(
             {
                 "host": In(HOST_BUS),
@@ -99,6 +100,7 @@ class OutputStage(wiring.Component):
                 "learned_a": In(signed(f.VALUE_BITS)),
                 "turned": Out(1),
                 "direction": Out(f.FINE_BITS),
+                "words": Out(WORDS) if leads else In(WORDS),
             }
         )
 
@@ -110,9 +112,9 @@ class OutputStage(wiring.Component):
         m.submodules.shift = shift = Shift()
         m.submodules.narrow = narrow = Narrow()
         m.submodules.modulate = modulate = Modulate(dsp=dsp)
-        m.submodules.activation = activation = Activation()
+        m.submodules.activation = activation = Activation(cells=self._cells)
         m.submodules.split = split = Split(dsp=dsp)
-        m.submodules.neurons = neurons = Neurons(self._spec, cells=self._cells)
+        m.submodules.neurons = neurons = Neurons(self._spec, cells=self._cells, leads=self._leads)
         m.submodules.polarizer = polarizer = Polarizer(self._spec, dsp=dsp)
         m.submodules.scratch = scratch = Scratch(self._spec, cells=self._cells)
         reflector = Reflector(self._spec)
@@ -130,6 +132,7 @@ class OutputStage(wiring.Component):
 
         m.d.comb += [
             scratch.needed.eq(self.host.active | polarizer.start.valid | ~polarizer.start.ready),
+            self.words.eq(neurons.words) if self._leads else neurons.words.eq(self.words),
             reflector.lent.eq(scratch.lent),
             polarizer.learned_a.eq(self.learned_a),
             neurons.turned.eq(polarizer.turned),

@@ -27,7 +27,7 @@ class Sigmoid(Pipeline):
         beta, negative = self.i.p.beta, self.i.p.beta[-1]
         # The table has no bit for a half, so its first entry reads as zero. That suits the lowest
         # beta too, whose magnitude wraps to there.
-        entry = lookup_table(m, "sigmoid_table", f.SIGMOID_TABLE % 2 ** (f.SHARE_FRACTION - 1))
+        entry = lookup_table(m, "sigmoid", f.SIGMOID_TABLE % 2 ** (f.SHARE_FRACTION - 1))
         magnitude = (invert_if(negative, beta[:-1]) + negative)[: f.BETA_BITS - 1]
         m.d.comb += entry.addr.eq(register(m, "magnitude", magnitude))
         smaller = Cat(entry.data, delay(m, "is_half", beta == 0, 2))

@@ -1,4 +1,7 @@
-"""The sine of a direction."""
+"""The sine of a direction, from a table of a quarter wave.
+
+Format: 1,024 steps a turn in, Q0.10 out. Throughput: one a cycle.
+"""
 
 from typing import Any
 
@@ -6,19 +9,32 @@ from amaranth import Cat, Const, Module
 
 from axoncore.model import formats as f
 
-from .memories import lookup_table
-from .pipeline import Port, invert_if, register
+from .memories import look_up_slowly, lookup_table
+from .pipeline import Port, delay, invert_if, register
 
 LATENCY = 2
 
 
-def sine(m: Module, direction: Any, name: str = "sine") -> Port:
-    """Look up a quarter wave in one block RAM.
+def sine(m: Module, direction: Any) -> Port:
+    """Latency: 2 cycles."""
+    entry = lookup_table(m, "sine", f.SINE_TABLE)
+    m.d.comb += entry.addr.eq(_mirrored(direction))
+    return _signed(m, "sine", entry.data, register(m, "sine_negative", direction[-1]))
 
-    Latency: 2 cycles. Throughput: one a cycle. Format: 1,024 steps a turn in, Q0.10 out.
-    """
-    entry = lookup_table(m, f"{name}_table", f.SINE_TABLE)
-    m.d.comb += entry.addr.eq(invert_if(direction[-2], direction[:-2]))
-    negative = register(m, f"{name}_negative", direction[-1])
-    value = invert_if(negative, Cat(entry.data, Const(0))) + negative
+
+def two_sines(m: Module, directions: list[Any]) -> list[Port]:
+    """From one block RAM with two ports. Latency: 3 cycles."""
+    entries = look_up_slowly(m, "sine", f.SINE_TABLE, [*map(_mirrored, directions)])
+    return [
+        _signed(m, f"sine_{k}", entry, delay(m, f"negative_{k}", direction[-1], 2))
+        for k, (entry, direction) in enumerate(zip(entries, directions, strict=True))
+    ]
+
+
+def _mirrored(direction: Any) -> Any:
+    return invert_if(direction[-2], direction[:-2])
+
+
+def _signed(m: Module, name: str, entry: Port, negative: Port) -> Port:
+    value = invert_if(negative, Cat(entry, Const(0))) + negative
     return register(m, name, value[: f.SINE_BITS].as_signed())

@@ -13,6 +13,7 @@ from axoncore.model.spec import Cells, EngineSpec
 from .commands import RESULTS
 from .dot import DotProduct, weight_fields
 from .memories import HOST_BUS
+from .neurons import WORDS
 from .output_stage import OutputStage
 from .pipeline import Port, register, stream_of
 from .sequencer import fetch_fields, layer_fields
@@ -27,7 +28,8 @@ class Tile(wiring.Component):
                    ^                         |
                    '------ activations ------'
 
-    No delay in it depends on its data, so two tiles that are driven alike keep in step.
+    No delay in it depends on its data, so two tiles that are driven alike keep in step. Only one
+    that `leads` holds the neurons' `words`.
 
     Latency: 3 cycles from the host's address to `read_data`.
     """
@@ -45,10 +47,11 @@ class Tile(wiring.Component):
     saturated: Port
     idle: Port
     turned: Port
+    words: Port
     READ_LATENCY = 3
 
-    def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
-        self._spec, self._cells = spec, cells
+    def __init__(self, spec: EngineSpec, *, cells: Cells, leads: bool = True) -> None:
+        self._spec, self._cells, self._leads = spec, cells, leads
         super().__init__(
             {
                 "host": In(HOST_BUS),
@@ -60,6 +63,7 @@ class Tile(wiring.Component):
                 "drained": In(1),
                 "results": Out(RESULTS),
                 "senders": Out(spec.tiles),
+                "words": Out(WORDS) if leads else In(WORDS),
                 **dict.fromkeys(("retired", "saturated", "idle", "turned"), Out(1)),
             }
         )
@@ -69,7 +73,7 @@ class Tile(wiring.Component):
         spec, cells = self._spec, self._cells
         m.submodules.values = values = Values(spec, cells=cells)
         m.submodules.dot = dot = DotProduct(lanes=spec.lanes, measures=spec.spare_dsps, cells=cells)
-        m.submodules.output_stage = output = OutputStage(spec, cells=cells)
+        m.submodules.output_stage = output = OutputStage(spec, cells=cells, leads=self._leads)
 
         wiring.connect(m, wiring.flipped(self.host), values.host, output.host)
         wiring.connect(m, wiring.flipped(self.fetch), values.i)
@@ -87,6 +91,7 @@ class Tile(wiring.Component):
             values.o.ready.eq(dot.i.ready),
             output.drained.eq(self.drained),
             output.learned_a.eq(values.host_data),
+            self.words.eq(output.words) if self._leads else output.words.eq(self.words),
             self.senders.eq(output.senders),
             self.retired.eq(output.retired),
             self.saturated.eq(output.saturated),

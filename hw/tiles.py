@@ -41,10 +41,10 @@ class Tiles(wiring.Component):
     turned: Port
 
     def __init__(self, spec: EngineSpec, *, cells: Cells) -> None:
-        self._tiles = [Tile(spec, cells=cells) for _ in range(spec.tiles)]
+        self._tiles = [Tile(spec, cells=cells, leads=k == 0) for k in range(spec.tiles)]
         self.READ_LATENCY = Tile.READ_LATENCY + spec.tiles + 2
         members = dict(self._tiles[0].signature.members)
-        del members["senders"]
+        del members["senders"], members["words"]
         super().__init__(members | {"saturated": Out(range(spec.tiles + 1))})
 
     def elaborate(self, platform: Any) -> Module:
@@ -68,6 +68,7 @@ class Tiles(wiring.Component):
             m.d.comb += [
                 tile.fetch.p.eq(register(m, f"fetch_{k}", ahead.fetch.p)),
                 tile.weights.eq(register(m, f"weights_{k}", ahead.weights)),
+                tile.words.eq(register(m, f"words_{k}", ahead.words)),
                 tile.layer.p.eq(register(m, f"layer_{k}", ahead.layer.p)),
                 # A tile goes by the lowest bit.
                 tile.layer.p.live.eq(register(m, f"live_{k}", ahead.layer.p.live[1:])),

@@ -89,7 +89,7 @@ def test_the_cells_are_those_intended(board):
     counts = Counter(cell["type"] for cell in cells)
     wanted = {
         "icebreaker": {"SB_MAC16": 8, "SB_SPRAM256KA": 4, "SB_RAM40_4K": 30},
-        "ulx3s-25f": {"MULT18X18D": 21, "DP16KD": 47},
+        "ulx3s-25f": {"MULT18X18D": 21, "DP16KD": 50},
     }[board.name]
     assert {kind: counts[kind] for kind in wanted} == wanted
     # Logic that yosys moves onto a block RAM's output reset has read as zero on real ECP5s.

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from axoncore.hw.activation import Activation
 from axoncore.model import arithmetic as arith
@@ -7,7 +8,8 @@ from axoncore.model import formats as f
 from .items import assert_pipeline_timing, bit_flips, items, signed_values
 
 
-def test_activation(check, rng):
+@pytest.mark.parametrize("cells", ["ice40", "ecp5"])
+def test_activation(check, rng, cells):
     # Both ends of every cell of the table, and both sides of the limits.
     ends = np.append(0, np.cumsum(f.TANH_CELLS))
     edges = np.add.outer(np.append(ends, -ends), [-1, 0]).ravel()
@@ -22,4 +24,4 @@ def test_activation(check, rng):
     a = np.choose(kind, [arith.tanh(value), arith.saturate(value), arith.relu(value)])
     wanted = items(a=a, clipped=arith.saturate(value) != value)
     inputs = items(value=value, linear=kind > 0, rectify=kind == 2)
-    assert_pipeline_timing(Activation, check(Activation(), inputs, wanted))
+    assert_pipeline_timing(Activation, check(Activation(cells=cells), inputs, wanted))

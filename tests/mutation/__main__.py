@@ -33,7 +33,7 @@ TESTS = {
     "Modulate": partial(test_split.test_modulate, dsp=None),
     "Split": partial(test_split.test_split_conserves_its_signal, dsp=None),
     "Sigmoid": test_split.test_sigmoid_gives_t_and_r_of_every_beta,
-    "Activation": test_activation.test_activation,
+    "Activation": partial(test_activation.test_activation, cells="ice40"),
     "Centroid": partial(test_centroid.test_centroid, dsp=None),
     "Centroid-quick": partial(test_centroid.test_centroid, dsp="portable"),
     "Decay": test_decay.test_decay,
