@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -10,10 +10,14 @@ from axoncore.model import formats as f
 from axoncore.model.spec import Cells
 
 from .cells import Mac
-from .pipeline import Port, gate, register, stream_of
+from .pipeline import Port, gate, own_register, register, stream_of
 
 _VALUE, _SUM = signed(f.VALUE_BITS), signed(f.SUM_BITS)
 SUMS = stream_of({"sum": _SUM, "paired": 1, "minus_x_term": _SUM})
+_SECTION = 8  # lanes
+_SHARED = data.StructLayout(
+    {"x0": _VALUE, "x1": _VALUE} | dict.fromkeys(("clear", "hold", "capture", "shifts"), 1)
+)
 
 
 def value_fields(lanes: int) -> dict[str, Any]:
@@ -30,7 +34,11 @@ class DotProduct(wiring.Component):
     Every lane sums (x0 + w1)(x1 + w0), Winograd's inner product: x0 w0 + x1 w1, plus the terms
     x0 x1 and w0 w1, which `RowSum` takes out. With x1 and w1 zero the sum is the plain one.
     A beat whose `rows` is not zero ends the group, and that many sums leave, lane 0 first.
-    They are `paired` if any beat was. If it `measures`, one more multiplier gives `minus_x_term`.
+    They are `paired` if any beat was.
+
+    If it is `spread` over a large chip, one more multiplier gives `minus_x_term`, and each section
+    of lanes has a register for what they all share. The lanes then run a cycle late, so `sum` comes
+    a cycle after the rest of its item.
 
     Latency: 4 cycles from a group's last beat to its first sum.
     Throughput: a beat and a sum a cycle, each with one idle cycle between groups.
@@ -43,8 +51,8 @@ class DotProduct(wiring.Component):
     o: Port
     latency = 4
 
-    def __init__(self, *, lanes: int, measures: bool = False, cells: Cells = "portable") -> None:
-        self._lanes, self._measures, self._cells = lanes, measures, cells
+    def __init__(self, *, lanes: int, spread: bool = False, cells: Cells = "portable") -> None:
+        self._lanes, self._spread, self._cells = lanes, spread, cells
         beats = stream_of(value_fields(lanes) | weight_fields(lanes))
         super().__init__({"i": In(beats), "o": Out(SUMS)})
 
@@ -97,19 +105,27 @@ class DotProduct(wiring.Component):
         clear = register(m, "clear", will_capture | was_reset)
         hold = register(m, "hold", ~(in_adders | will_capture | was_reset))
 
-        def total(name: str, a: Port, b: Port) -> Port:
+        def total(name: str, a: Port, b: Port, control: Port) -> Port:
             m.submodules[name] = mac = Mac(cells=self._cells)
-            m.d.comb += [mac.a.eq(a), mac.b.eq(b), mac.clear.eq(clear), mac.hold.eq(hold)]
+            m.d.comb += [mac.a.eq(a), mac.b.eq(b)]
+            m.d.comb += [mac.clear.eq(control.clear), mac.hold.eq(control.hold)]
             return mac.total
 
-        behind: Any = None
+        shared: Port = Signal(_SHARED, name="shared")
         shifts = gate(m, "shifts", capture | popped)
-        for lane in reversed(range(self._lanes)):
-            own = total(f"mac_{lane}", beat.x0 + beat.w1[lane], beat.x1 + beat.w0[lane])
-            incoming = own if behind is None else Mux(capture, own, behind)
-            behind = register(m, f"drain_{lane}", incoming, when=shifts)
-        m.d.comb += self.o.p.sum.eq(behind)
-        if self._measures:
-            measured = total("mac_x", -beat.x0, beat.x1)
+        m.d.comb += shared.eq(Cat(beat.x0, beat.x1, clear, hold, capture, shifts))
+        sections, w0, w1 = [shared] * -(-self._lanes // _SECTION), beat.w0, beat.w1
+        if self._spread:
+            measured = total("mac_x", -beat.x0, beat.x1, shared)
             m.d.comb += self.o.p.minus_x_term.eq(register(m, "measured", measured, when=capture))
+            sections = [own_register(m, f"section_{k}", shared) for k in range(len(sections))]
+            w0, w1 = register(m, "w0", w0), register(m, "w1", w1)
+
+        behind: Any = None
+        for lane in reversed(range(self._lanes)):
+            near = sections[lane // _SECTION]
+            own = total(f"mac_{lane}", near.x0 + w1[lane], near.x1 + w0[lane], near)
+            incoming = own if behind is None else Mux(near.capture, own, behind)
+            behind = register(m, f"drain_{lane}", incoming, when=near.shifts)
+        m.d.comb += self.o.p.sum.eq(behind)
         return m

@@ -39,10 +39,10 @@ Simulations run the same command, so a block that did rely on it would fail its 
 def crossing(cells: Cells) -> int:
     """Registers between the memories and the lanes.
 
-    An ECP5's block RAM takes over half a cycle to answer. That leaves time to reach a register
-    nearby, and the way across the chip takes another cycle.
+    An ECP5's block RAM takes over half a cycle to answer. That only leaves time to reach a
+    register nearby.
     """
-    return 2 if cells == "ecp5" else 0
+    return 1 if cells == "ecp5" else 0
 
 
 def block_ram(
@@ -60,6 +60,7 @@ def small_ram(
     """A `block_ram` whose word feeds logic, and which reads in every cycle.
 
     On an ECP5 it is made of LUTs, in banks: the last choice among them follows the register.
+    A write then lands a cycle late.
     """
     if cells != "ecp5" or depth < 16 * _BANKS:
         return block_ram(m, name, bits=bits, depth=depth, granularity=granularity)
@@ -70,11 +71,14 @@ def small_ram(
     write: Port = writer.create(path=(name, "write"))
     read: Port = memory.ReadPort.Signature(**port).create(path=(name, "read"))
     low = address_bits(depth // _BANKS)
+    late = {
+        part: register(m, f"{name}_{part}", getattr(write, part)) for part in ("addr", "data", "en")
+    }
     for k, (own_write, own_read) in enumerate(banks):
         m.d.comb += [
-            own_write.addr.eq(write.addr),
-            own_write.data.eq(write.data),
-            own_write.en.eq(Mux(write.addr[low:] == k, write.en, 0)),
+            own_write.addr.eq(late["addr"]),
+            own_write.data.eq(late["data"]),
+            own_write.en.eq(Mux(late["addr"][low:] == k, late["en"], 0)),
             own_read.addr.eq(read.addr),
         ]
     bank = register(m, f"{name}_bank", read.addr[low:])

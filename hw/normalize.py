@@ -82,9 +82,12 @@ class Normalize(wiring.Component):
         y_shifted = shift_right(m, "y", y, fours, ones)
         angles = Array(Const(angle, signed(len(z))) for angle in f.ARCTANGENTS)
         arctangent = Mux(turning, angles[step], 0)
-        given = gate(m, "given", Mux(turning | unfed, 0, word))
         lifts = unfed & push_y  # a turn has just cleared x, and now adds TURN_ONE
-        to_x, offered = given | Mux(lifts, f.TURN_ONE, 0), self.i.valid & ~unfed
+        given = gate(m, "given", Mux(turning | unfed, 0, word))
+        to_x, offered = Signal.like(given, name="to_x"), self.i.valid & ~unfed
+        one = f.TURN_ONE.bit_length() - 1
+        lifted = gate(m, "lifted", (word[one] & ~turning & ~unfed) | lifts)
+        m.d.comb += [to_x.eq(given), to_x[one].eq(lifted)]
         right_half = given[: f.HEADING_BITS - 1].as_signed()
         x_negated = Mux(reach, behind, flipped)
         x_loads, y_loads = (offered & (reach | push_x)) | lifts, offered & push_y
@@ -96,6 +99,7 @@ class Normalize(wiring.Component):
             name = total.name
             subtract = gate(m, f"{name}_subtract", subtract)
             operand = invert_if(subtract, (turned | loaded)[: len(total)].as_signed())
+            operand = operand if total is z else gate(m, f"{name}_term", operand)
             enable = Signal(name=f"{name}_enable")
             due = enable.eq((iterate & moves) | loads)
             if self._quick:

@@ -41,6 +41,12 @@ def gate(m: Module, name: str, value: Any) -> Port:
     return wire
 
 
+def own_register(m: Module, name: str, value: Any) -> Port:
+    """A `register` that synthesis does not merge with its like, so it can lie near its loads."""
+    m.submodules[f"{name}_gate"] = own = Module()
+    return register(own, name, value)
+
+
 def delay(m: Module, name: str, value: Any, cycles: int, *, when: Any = None) -> Port:
     for stage in range(cycles):
         value = register(m, f"{name}_{stage + 1}", value, when=when)

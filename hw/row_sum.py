@@ -16,8 +16,8 @@ class RowSum(Pipeline):
 
     A CORRECTION row, whose offset must be -1, is subtracted from the rows after it for as long as
     they are `paired`, across layers too. Where the dot product has `measured` the term, each row
-    brings its `minus_x_term` instead. A LOW row is shifted down by 8 bits and added to the next.
-    What these two kinds themselves put out has no meaning.
+    brings its `minus_x_term` instead, and its `sum` a cycle later. A LOW row is shifted down by 8
+    bits and added to the next. What these two kinds themselves put out has no meaning.
 
     Latency: 3 cycles. Throughput: a row a cycle. A sum stays until the next one comes.
     Format: 32 bits, modulo 2**32, and an offset of 24; exact whenever the true sum fits.
@@ -32,18 +32,18 @@ class RowSum(Pipeline):
 
     def stages(self, m: Module, valid: Port) -> None:
         row = self.i.p
-        offset = register(m, "with_offset", (row.sum + row.offset)[: f.SUM_BITS])
-
-        minus_x_term = Signal(f.SUM_BITS, reset_less=True)
         if self._measured:
-            m.d.sync += minus_x_term.eq(row.minus_x_term)
+            terms = register(m, "terms", (row.minus_x_term + row.offset)[: f.SUM_BITS]), row.sum
         else:
+            offset = register(m, "with_offset", (row.sum + row.offset)[: f.SUM_BITS])
+            minus_x_term = Signal(f.SUM_BITS, reset_less=True)
             is_correction = register(m, "is_correction", row.kind == RowKind.CORRECTION)
             with m.If(valid[0] & ~row.paired):
                 m.d.sync += minus_x_term.eq(0)
             with m.Elif(valid[1] & is_correction):
                 m.d.sync += minus_x_term.eq(~offset)  # ~(x - 1) is -x
-        corrected = register(m, "corrected", (offset + minus_x_term)[: f.SUM_BITS].as_signed())
+            terms = offset, minus_x_term
+        corrected = register(m, "corrected", (terms[0] + terms[1])[: f.SUM_BITS].as_signed())
 
         low = Signal(signed(f.SUM_BITS - 8))
         is_low = delay(m, "is_low", row.kind == RowKind.LOW, 2)

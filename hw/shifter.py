@@ -18,7 +18,8 @@ def shift_right(m: Module, name: str, value: Port, fours: Port, ones: Port) -> P
     Latency: none; 4 levels of LUTs.
     """
     sign, top = value[-1], len(value) - 1
-    fills = gate(m, f"{name}_fills", Cat(sign & fours[j:].any() for j in range(1, len(fours))))
+    beyond = [~fours[:j].any() if j < 3 else fours[j:].any() for j in range(1, len(fours))]
+    fills = gate(m, f"{name}_fills", Cat(sign & each for each in beyond))
     terms = [
         [four & value[at] for four, at in zip(fours, range(bit, top, 4), strict=False)]
         for bit in range(top)

@@ -72,7 +72,7 @@ class Tile(wiring.Component):
         m = Module()
         spec, cells = self._spec, self._cells
         m.submodules.values = values = Values(spec, cells=cells)
-        m.submodules.dot = dot = DotProduct(lanes=spec.lanes, measures=spec.spare_dsps, cells=cells)
+        m.submodules.dot = dot = DotProduct(lanes=spec.lanes, spread=spec.spare_dsps, cells=cells)
         m.submodules.output_stage = output = OutputStage(spec, cells=cells, leads=self._leads)
 
         wiring.connect(m, wiring.flipped(self.host), values.host, output.host)

@@ -3,7 +3,17 @@
 from itertools import pairwise
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal
+from amaranth import (
+    Array,
+    Cat,
+    ClockDomain,
+    ClockSignal,
+    DomainRenamer,
+    Module,
+    Mux,
+    ResetSignal,
+    Signal,
+)
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
@@ -11,7 +21,7 @@ from axoncore.model.program import TILE_REGIONS, TILE_SHIFT, Region
 from axoncore.model.spec import Cells, EngineSpec, address_bits
 
 from .memories import HOST_BUS
-from .pipeline import Port, register, valid_after
+from .pipeline import Port, own_register, register, valid_after
 from .tile import Tile
 
 
@@ -51,7 +61,8 @@ class Tiles(wiring.Component):
         m = Module()
         tiles, first = self._tiles, self._tiles[0]
         for k, tile in enumerate(tiles):
-            m.submodules[f"tile_{k}"] = tile
+            m.submodules[f"tile_{k}"] = _reset_late(m, f"reset_{k}", tile)
+        stale = register(m, "stale", ResetSignal())  # the tiles have yet to see the reset
         self._share_host(m)
 
         wiring.connect(m, wiring.flipped(self.fetch), first.fetch)
@@ -59,9 +70,9 @@ class Tiles(wiring.Component):
         m.d.comb += [
             first.weights.eq(self.weights),
             first.drained.eq(self.drained),
-            self.retired.eq(first.retired),
+            self.retired.eq(first.retired & ~stale),
             self.idle.eq(first.idle),
-            self.turned.eq(first.turned),
+            self.turned.eq(first.turned & ~stale),
         ]
         for k, (ahead, tile) in enumerate(pairwise(tiles), 1):
             m.d.sync += _strobes(tile).eq(_strobes(ahead))
@@ -75,7 +86,7 @@ class Tiles(wiring.Component):
             ]
         saturated = register(m, "saturated", Cat(tile.saturated for tile in tiles))
         m.d.sync += self.saturated.eq(sum(saturated))
-        self._gather(m)
+        self._gather(m, stale)
         return m
 
     def _share_host(self, m: Module) -> None:
@@ -98,10 +109,10 @@ class Tiles(wiring.Component):
             units.append(register(m, f"unit_{k}", tile.read_data))
         m.d.sync += self.read_data.eq(Array(units)[chosen])
 
-    def _gather(self, m: Module) -> None:
+    def _gather(self, m: Module, stale: Port) -> None:
         """The tiles hold a row's results until all that are wanted have left."""
         tiles, o = self._tiles, self.results
-        held = valid_after(m, "held", tiles[-1].results.valid, 1)
+        held = valid_after(m, "held", tiles[-1].results.valid & ~stale, 1)
         sums = Array(register(m, f"sum_{k}", tile.results.p.sum) for k, tile in enumerate(tiles))
         senders = register(m, "senders", tiles[0].senders)
         index = Signal(range(len(tiles)))
@@ -118,6 +129,14 @@ class Tiles(wiring.Component):
                 looking.eq(~is_last),
                 tiles[0].results.ready.eq(is_last),
             ]
+
+
+def _reset_late(m: Module, name: str, tile: Tile) -> Port:
+    """From a register of its own, since the way from the reset's source takes a whole cycle."""
+    m.domains += (domain := ClockDomain(name, local=True))
+    late = own_register(m, f"late_{name}", ResetSignal())
+    m.d.comb += [domain.clk.eq(ClockSignal()), domain.rst.eq(late)]
+    return DomainRenamer(name)(tile)
 
 
 def _strobes(tile: Tile) -> Port:

@@ -23,7 +23,7 @@ def write_fields(spec: EngineSpec) -> dict[str, Any]:
 class Values(wiring.Component):
     """Read two values for a paired beat, or one with x1 zero, and store activations.
 
-    Latency: 2 cycles, or 4 on an ECP5. Throughput: a beat and a write in every cycle.
+    Latency: 2 cycles, or 3 on an ECP5. Throughput: a beat and a write in every cycle.
     Backpressure: `o.ready` is `i.ready`; writes never wait.
     """
 

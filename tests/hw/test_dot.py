@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from amaranth import Module, Signal
+from amaranth.lib import wiring
 
 from axoncore.hw.dot import DotProduct
+from axoncore.hw.pipeline import register
 from axoncore.model import arithmetic as arith
 from axoncore.model import formats as f
 from axoncore.model.random_graph import extreme_integers
@@ -27,8 +30,7 @@ def group(x, weights, rows, paired_beat=0):
     return beats, [each | shared for each in items(sum=sums)]
 
 
-@pytest.mark.parametrize(("cells", "lanes"), [("ice40", 8), ("portable", 4)])
-def test_sums_equal_the_golden_product(check, rng, cells, lanes):
+def groups(rng, lanes):
     cases = [(np.full(52, 7), np.ones((lanes, 52), int), lanes)] * 2
     for x in (f.VALUE_MIN, f.VALUE_MAX):
         cases += [(np.full(16, x), np.full((lanes, 16), w), lanes) for w in (-128, 127)]
@@ -41,13 +43,39 @@ def test_sums_equal_the_golden_product(check, rng, cells, lanes):
         starts.append((len(beats), len(sums)))
         beats += its_beats
         sums += its_sums
+    return beats, sums, starts
 
-    block = DotProduct(lanes=lanes, measures=cells != "ice40", cells=cells)
-    if cells == "ice40":
-        sums = [each | {"minus_x_term": 0} for each in sums]
-    timing = check(block, beats, sums, starts=starts)
+
+@pytest.mark.parametrize(("cells", "lanes"), [("ice40", 8), ("portable", 4)])
+def test_sums_equal_the_golden_product(check, rng, cells, lanes):
+    beats, sums, starts = groups(rng, lanes)
+    block = DotProduct(lanes=lanes, cells=cells)
+    timing = check(block, beats, [each | {"minus_x_term": 0} for each in sums], starts=starts)
 
     assert timing.inputs[:52] == [*range(26), *range(27, 53)]
     assert timing.outputs[:lanes] == [25 + block.latency + lane for lane in range(lanes)]
     # A group that had to wait for the drain follows the one before after one idle cycle.
     assert min(timing.outputs[k] - timing.outputs[k - 1] for _, k in starts[1:]) == 2
+
+
+class WithLateSums(wiring.Component):
+    """Takes two items in three, and shows each a cycle later, when its sum has come."""
+
+    def __init__(self, dot):
+        self._dot = dot
+        super().__init__(dict(dot.signature.members))
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.dot = dot = self._dot
+        wiring.connect(m, wiring.flipped(self.i), dot.i)
+        pattern = Signal(3, init=0b011)
+        m.d.sync += [pattern.eq(pattern.rotate_left(1)), self.o.valid.eq(dot.o.valid & dot.o.ready)]
+        m.d.comb += [dot.o.ready.eq(pattern[0]), self.o.p.eq(register(m, "item", dot.o.p))]
+        m.d.comb += self.o.p.sum.eq(dot.o.p.sum)
+        return m
+
+
+def test_spread_lanes_measure_the_x_term(check, rng):
+    beats, sums, _ = groups(rng, 16)
+    check(WithLateSums(DotProduct(lanes=16, spread=True, cells="ecp5")), beats, sums, stalls=False)

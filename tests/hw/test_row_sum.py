@@ -35,9 +35,10 @@ def test_row_sum_recovers_the_true_sums(check, rng):
 def test_row_sum_takes_a_measured_x_term(check, rng):
     raw, x_term = signed_values(rng, f.SUM_BITS, 2, 500)
     offset = signed_values(rng, f.OFFSET_BITS, 500)
-    rows = items(sum=raw, minus_x_term=x_term, offset=offset, kind=[int(RowKind.TANH)] * 500)
-    wanted = items(sum=arith.signed(raw + x_term + offset, f.SUM_BITS))
-    assert_pipeline_timing(RowSum, check(RowSum(measured=True), rows, wanted))
+    late = np.roll(raw, 1)
+    rows = items(sum=late, minus_x_term=x_term, offset=offset, kind=[int(RowKind.TANH)] * 500)
+    wanted = [*items(sum=arith.signed(raw + x_term + offset, f.SUM_BITS))[:-1], {}]
+    assert_pipeline_timing(RowSum, check(RowSum(measured=True), rows, wanted, stalls=False))
 
 
 def test_shift_is_exact_or_says_that_it_is_far(check, rng):

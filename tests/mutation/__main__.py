@@ -27,7 +27,6 @@ TESTS = {
     "RowSum": test_row_sum.test_row_sum_recovers_the_true_sums,
     "Shift": test_row_sum.test_shift_is_exact_or_says_that_it_is_far,
     "Narrow": test_row_sum.test_narrow_saturates_and_never_wraps,
-    "RowSum-measured": test_row_sum.test_row_sum_takes_a_measured_x_term,
     "Gain": partial(test_gain.test_gain, quick=False),
     "Gain-quick": partial(test_gain.test_gain, quick=True),
     "Modulate": partial(test_split.test_modulate, dsp=None),
