@@ -20,7 +20,8 @@ from .cell_models import cell_models
 
 OLDEST = "5.036"  # cocotb 2 hangs or fails with older ones
 READ_DESIGN = f"read_rtlil design.il; {UNDEFINED_COLLISIONS}"
-_WRITE = "proc -norom; memory_collect; write_verilog -norename design.v"
+# Verilator skips the branches that are not taken, so conditions stay as they are.
+_WRITE = "proc -nomux -norom; memory_collect; write_verilog -norename design.v"
 _FLAGS = [
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--timescale", "1ns/1ps"),
     *("--x-assign", "unique", "--x-initial", "unique", "-DNO_ICE40_DEFAULT_ASSIGNMENTS"),
