@@ -12,6 +12,8 @@ from axoncore.model.progress import silent
 from axoncore.suite import graph_of
 from axoncore.targets import Target
 
+from . import test_tiles
+
 
 def quickly(name):
     """Most of a simulation's time goes to the UART."""
@@ -44,6 +46,11 @@ def test_an_ecp5_keeps_its_speed(board, shape, streams, most_cycles):
 
 def test_four_tiles_equal_the_golden_model():
     assert axoncore.verify_random(30, board=quickly("ulx3s-85f"), deep=True).mismatches == 0
+
+
+def test_the_netlist_of_two_tiles_equals_the_golden_model():
+    result = axoncore.verify_random(4, seed=3, on="netlist", board=test_tiles.BOARD, deep=True)
+    assert result.mismatches == 0
 
 
 def test_the_icebreaker_closes_at_12_mbaud(tmp_path):
