@@ -132,11 +132,14 @@ class Streams(_Live):
         """Advance every stream, and answer for each as a `Stream` would.
 
         `x` is streams by features for one step, such as a DataFrame with a row for each stream, or
-        streams by steps by features. An engine has one count of `saturations`, so on every target
-        each answer has that of all the streams.
+        streams by steps by features, or a list with what `Stream.feed` takes for each. An engine
+        has one count of `saturations`, so on every target each answer has that of all the streams.
         """
-        if isinstance(x, list | tuple) and len({as_numbers(p, "The piece").shape for p in x}) > 1:
-            raise DataError("The streams' pieces differ in shape; give each as many steps.")
+        if type(x) in (list, tuple):  # each piece may name its columns, in an order of its own
+            x = [self._numbers(piece) for piece in x]
+            x = [piece[None] if piece.ndim == 1 else piece for piece in x]
+            if len({piece.shape for piece in x}) > 1:
+                raise DataError("The streams' pieces differ in shape; give each as many steps.")
         pieces = self._numbers(x)
         if pieces.ndim not in (2, 3) or len(pieces) != self.count:
             raise DataError(

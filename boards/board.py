@@ -140,7 +140,7 @@ def read_board(path: Path) -> Board:
     try:
         return _parse(path.stem, table)
     except (ValueError, msgspec.MsgspecError) as error:
-        cause = str(error).replace("`$.", "`").rstrip(".")
+        cause = str(error).replace("`$.", "`").replace(". - at", " - at").rstrip(".")
         raise SettingsError(f"The board file '{path}' is wrong: {cause}.") from error
 
 

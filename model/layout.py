@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,18 @@ from .betas import beta_words, longest_queue
 from .errors import FitError, SettingsError
 from .graph import Graph
 from .matrix import Shape, arrange
-from .pairing import choose_shapes
+from .pairing import Pairing, choose_shapes
 from .program import TILE_SHIFT, Region, SlotWord
 from .schedule import Placed, ValueMap, schedule
 from .spec import EngineSpec
+
+# What saves cycles takes instructions, so it is given up bit by bit if the program is too long.
+_PLANS: list[tuple[Pairing, bool]] = [
+    ("in part", True),
+    ("whole", True),
+    ("whole", False),
+    ("none", False),
+]
 
 
 class Use(NamedTuple):
@@ -100,15 +109,32 @@ def in_tile(tile: int, address: int) -> int:
     return tile << TILE_SHIFT | address
 
 
-def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1, *, in_part: bool = True) -> Image:
-    """Raises FitError, naming each resource that is short.
-
-    An operation is paired `in_part` only if the program has room for the instructions that takes.
-    """
+def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1) -> Image:
+    """Raises FitError, naming each resource that is short."""
     check_streams(spec, streams)
     turns = -(-streams // spec.tiles)
-    shapes = choose_shapes(graph, spec, turns, in_part)
     values = ValueMap(graph, turns)
+    usage: dict[str, Use] = {}
+    for pairing, early in _PLANS:
+        shapes = choose_shapes(graph, spec, turns, pairing)
+        needs = _usage(graph, spec, shapes, values)
+        if usage and _short(needs):  # less pairing takes more words
+            break
+        _check(usage := needs, turns)
+        operations, blocks = _place(shapes, spec, streams, turns, len(beta_words(graph)))
+        program = schedule(operations, values, spec, early=early)
+        if len(program) <= spec.instructions:
+            break
+    usage["instructions"] = Use(len(program), spec.instructions)
+    _check(usage, turns)
+    formats = p.instructions(spec)
+    words = [p.pack(formats[opcode], opcode=opcode, **fields) for opcode, fields in program]
+    blocks.append(_block(Region.PROGRAM, 0, p.instruction_bits(spec), words))
+    return Image(graph, spec, streams, values, operations, blocks, usage)
+
+
+def _usage(graph: Graph, spec: EngineSpec, shapes: list[Shape], values: ValueMap) -> dict[str, Use]:
+    turns = values.turns
     polarized, betas = graph.polarized, len(beta_words(graph))
     layers = len(polarized) * _places(spec, turns)
     neurons = betas + sum(graph.operations[k].neurons for k in polarized)
@@ -127,32 +153,24 @@ def lay_out(graph: Graph, spec: EngineSpec, streams: int = 1, *, in_part: bool =
         free = max(spec.polarized_layers - layers, 0) * spec.layer_slots * p.SLOT_WORDS
         room = min(free, spec.polarized_neurons) if polarized else spec.polarized_neurons
         usage["waiting reflections"] = Use(turns * longest_queue(graph), room)
-    _check(usage, turns)
-
-    operations, blocks = _place(shapes, spec, streams, turns, betas)
-    program = schedule(operations, values, spec)
-    if len(program) > spec.instructions and any(0 < s.pairs < s.most_pairs for s in shapes):
-        return lay_out(graph, spec, streams, in_part=False)
-    usage["instructions"] = Use(len(program), spec.instructions)
-    _check(usage, turns)
-    formats = p.instructions(spec)
-    words = [p.pack(formats[opcode], opcode=opcode, **fields) for opcode, fields in program]
-    blocks.append(_block(Region.PROGRAM, 0, p.instruction_bits(spec), words))
-    return Image(graph, spec, streams, values, operations, blocks, usage)
+    return usage
 
 
 def check_streams(spec: EngineSpec, streams: int) -> None:
-    if not 1 <= streams <= spec.streams:
+    if not (isinstance(streams, Integral) and 1 <= streams <= spec.streams):
         raise SettingsError(f"This engine runs 1 to {spec.streams} streams, not {streams}.")
 
 
-def _check(usage: dict[str, Use], turns: int) -> None:
-    short = [
+def _short(usage: dict[str, Use]) -> list[str]:
+    return [
         f"{use.needed:,} {name} where the engine holds {use.available:,}"
         for name, use in usage.items()
         if use.needed > use.available
     ]
-    if short:
+
+
+def _check(usage: dict[str, Use], turns: int) -> None:
+    if short := _short(usage):
         mend = "fewer streams or smaller layers" if turns > 1 else "smaller or fewer layers"
         raise FitError(f"The model is too large: it needs {', and '.join(short)}; use {mend}.")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import groupby
+from typing import Literal
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from .graph import Graph
 from .matrix import Shape
 from .spec import EngineSpec
 
+Pairing = Literal["in part", "whole", "none"]
 
-def choose_shapes(graph: Graph, spec: EngineSpec, turns: int, in_part: bool) -> list[Shape]:
-    """Those that gain most come first, and then one may be paired `in_part` with what is left.
+
+def choose_shapes(graph: Graph, spec: EngineSpec, turns: int, pairing: Pairing) -> list[Shape]:
+    """Those that gain most come first, and then one may be paired in part with what is left.
 
     On one stream, operations in a row with the same sources, such as gates, share one x term. They
     are tried together as well as alone.
@@ -21,6 +24,8 @@ def choose_shapes(graph: Graph, spec: EngineSpec, turns: int, in_part: bool) -> 
         Shape(op, tuple(graph.widths[source.vector] for source in op.sources), spec.lanes)
         for op in graph.operations
     ]
+    if pairing == "none":
+        return plain
     following = [replace(shape, pairs=shape.most_pairs) for shape in plain]
     measuring = [replace(shape, measures=not spec.spare_dsps) for shape in following]
     runs = [
@@ -57,7 +62,7 @@ def choose_shapes(graph: Graph, spec: EngineSpec, turns: int, in_part: bool) -> 
     whole, trials = shapes(paired), []
     for k, shape in enumerate(measuring):
         pairs = free_words(whole) // len(shape.groups)
-        if in_part and k not in paired and 0 < pairs < shape.most_pairs:
+        if pairing == "in part" and k not in paired and 0 < pairs < shape.most_pairs:
             trials.append([*whole[:k], replace(shape, pairs=pairs), *whole[k + 1 :]])
     return min([whole, *filter(fits, trials)], key=_cycles)
 

@@ -51,9 +51,14 @@ class Placed:
     first_neuron: int
 
 
-def schedule(operations: list[Placed], values: ValueMap, spec: EngineSpec) -> list[Instruction]:
-    """Each layer runs for all turns before the next, so one stream's latency hides in another."""
-    scheduler = _Scheduler(values, spec)
+def schedule(
+    operations: list[Placed], values: ValueMap, spec: EngineSpec, *, early: bool
+) -> list[Instruction]:
+    """Each layer runs for all turns before the next, so one stream's latency hides in another.
+
+    A run of beats is cut where that lets it start `early`.
+    """
+    scheduler = _Scheduler(values, spec, _WAIT_PIECES if early else 1)
     # The program is a loop: going round once first shows what its start has to wait for.
     for _ in range(2):
         program = []
@@ -78,10 +83,10 @@ def schedule(operations: list[Placed], values: ValueMap, spec: EngineSpec) -> li
 
 
 class _Scheduler:
-    def __init__(self, values: ValueMap, spec: EngineSpec) -> None:
+    def __init__(self, values: ValueMap, spec: EngineSpec, wait_pieces: int) -> None:
         self._values, self._wait_max = values, wait_max(spec)
         self._most_beats = 1 << instructions(spec)[Opcode.MAC]["more_beats"]
-        self._wait_grain = max(spec.lanes, 8) // 2
+        self._wait_grain, self._wait_pieces = max(spec.lanes, 8) // 2, wait_pieces
         self._issued = 0
         self._written: dict[int, int] = {}  # by address: rows issued, up to the one that writes it
         self._finished = 0  # rows that earlier waits have seen finish
@@ -158,7 +163,7 @@ class _Scheduler:
         }
 
         def piece(column: int) -> tuple[int, int]:
-            age = min(waits[column] // self._wait_grain, _WAIT_PIECES - 1)
+            age = min(waits[column] // self._wait_grain, self._wait_pieces - 1)
             return age, column // step // self._most_beats
 
         program = []

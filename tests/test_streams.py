@@ -115,3 +115,13 @@ def test_bad_input_changes_nothing(small_model, rng, on):
 def test_a_bad_count_is_refused(small_model, count):
     with pytest.raises(SettingsError, match="count must be"):
         axoncore.Streams(small_model, count)
+
+
+def test_each_stream_s_piece_is_matched_by_name(rng):
+    table = pd.DataFrame({"a": rng.normal(size=80), "b": 100 * rng.normal(size=80)})
+    model = axoncore.train("mlp", table.assign(y=table.a > 0), label="y", epochs=3)
+    swapped, wanted = table[["b", "a"]], axoncore.Stream(model).feed(table[:4]).outputs
+    rows = [swapped.iloc[k] for k in range(4)]
+    for pieces in ([table[:2], swapped[2:4]], [rows[:2], rows[2:]], swapped[:2].to_dict("records")):
+        got = np.vstack([each.outputs for each in axoncore.Streams(model, 2).feed(pieces)])
+        assert np.array_equal(got, wanted[: len(got)])

@@ -3,8 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from axoncore.boards.board import built_in_boards, find_board
 from axoncore.model.errors import FitError
 from axoncore.model.layout import lay_out
+from axoncore.model.program import SLOT_WORDS
 from axoncore.model.random_graph import random_case
 from axoncore.model.spec import EngineSpec
 from axoncore.suite import graph_of
@@ -31,6 +33,24 @@ def test_pairing_in_part_gives_way_to_a_full_program():
     graph = graph_of("rnn", (4, 96))
     roomy, tight = (lay_out(graph, EngineSpec(instructions=count)) for count in (128, 64))
     assert roomy.operations[0].shape.pairs == 39 and tight.operations[0].shape.pairs == 0
+
+
+@pytest.mark.parametrize(
+    ("board", "neurons", "depth"), [("icebreaker", 8, 9), ("ulx3s-25f", 24, 8)]
+)
+def test_a_deep_model_gives_up_speed_to_fit_the_program(rng, board, neurons, depth):
+    layers = [random_layer(rng, neurons, neurons, polarized=False) for _ in range(depth)]
+    spec = find_board(board).spec
+    needed, available = lay_out(model_of(rng, *layers).compiled.graph, spec, 3).usage[
+        "instructions"
+    ]
+    assert available / 2 < needed <= available
+
+
+@pytest.mark.parametrize("board", built_in_boards().values(), ids=built_in_boards())
+def test_every_board_has_the_icebreaker_s_room_for_queues(board):
+    free = board.spec.slots - board.spec.layer_slots
+    assert free * SLOT_WORDS >= 224
 
 
 def test_a_few_random_networks_take_every_path():
