@@ -316,9 +316,12 @@ def simulator() -> None:
             ("streaming", partial(device.feed, x.values[:1000])),
             ("computing all the time", partial(device.replay, [x.values[0]], 20_000)),
         ):
-            before, seconds = connection.pipe.cycles, timeit(job, number=1)
-            rate = (connection.pipe.cycles - before) / seconds
-            row(f"The simulated iCEBreaker, {name}", f"{rate:,.0f} cycles a second, by the clock")
+            rates = []
+            for _ in range(7):
+                before, seconds = connection.pipe.cycles, timeit(job, number=1)
+                rates.append((connection.pipe.cycles - before) / seconds / 1e6)
+            spread = f"{np.median(rates):.2f} ({min(rates):.2f} to {max(rates):.2f})"
+            row(f"Million cycles a second of wall clock, {name}", spread)
     with tempfile.TemporaryDirectory() as folder:
         for line in (
             "demo",

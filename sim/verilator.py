@@ -27,6 +27,7 @@ _FLAGS = [
     *("--x-assign", "unique", "--x-initial", "unique", "-DNO_ICE40_DEFAULT_ASSIGNMENTS"),
     "-Werror-USERERROR",  # how a cell's model refuses its parameters
     "-Wno-ASSIGNIN",  # TRELLIS_IO has an inout port, even on an input pin
+    *("--no-assert-case", "-MAKEFLAGS", "OPT_GLOBAL=-O2"),  # each makes it some percent faster
 ]
 _RUNTIME_SWITCHES = "--vpi", "--public-flat-rw", "--trace"  # each adds to Verilator's library
 
