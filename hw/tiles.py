@@ -133,7 +133,8 @@ class Tiles(wiring.Component):
 
 def _reset_late(m: Module, name: str, tile: Tile) -> Port:
     """From a register of its own, since the way from the reset's source takes a whole cycle."""
-    m.domains += (domain := ClockDomain(name, local=True))
+    domain: Port = ClockDomain(name, local=True)
+    m.domains += domain
     late = own_register(m, f"late_{name}", ResetSignal())
     m.d.comb += [domain.clk.eq(ClockSignal()), domain.rst.eq(late)]
     return DomainRenamer(name)(tile)
