@@ -11,7 +11,7 @@ from typing import Any
 
 from axoncore.hw.memories import UNDEFINED_COLLISIONS
 from axoncore.hw.pipeline import CLOSE_GATES, OPEN_GATES
-from axoncore.model.errors import FitError, TimingError
+from axoncore.model.errors import FitError, TimingError, ToolError
 from axoncore.model.progress import log
 
 from . import timing
@@ -123,7 +123,13 @@ def synthesise(board: Board) -> Path:
         design = elaborate(board)
         (folder / f"{TOP}.il").write_text(design.rtlil)
         (folder / f"{TOP}.{flow.constraints}").write_text(design.constraints)
-        run_tool("yosys", ["-q", "-l", "yosys.log", "-p", script], folder)
+        options = ["-q", "-l", "yosys.log", "-p"]
+        try:
+            run_tool("yosys", [*options, script], folder)
+        except ToolError:
+            # yosys 0.72 hits an assertion on some sizes with closed gates. They only help timing.
+            log.info("yosys failed; trying again with every gate open")
+            run_tool("yosys", [*options, script.replace(f"{CLOSE_GATES}; ", "")], folder)
 
     return cached("netlists", [fingerprint(board), script, tool_version("yosys")], make)
 
