@@ -93,10 +93,12 @@ def filling_graphs(spec: EngineSpec, rng: np.random.Generator) -> Iterator[tuple
         op = replace(layer(0, neurons, 1, kind), offset=offset, shift=np.full(neurons, shift))
         return Graph(1, (op, layer(1, 1, neurons, None)))
 
+    betas = rng.integers(-64, 64, (2, spec.polarized_neurons))
+
     def queues(sign: int, neurons: int) -> Graph:
         """The second layer shows what the first left in both queues."""
         giver, readout = hidden("linear", 6, neurons).operations
-        before, after = (Split(rng.integers(-64, 64, neurons)) for _ in range(2))
+        before, after = (Split(each[:neurons] if sign > 0 else ~each[:neurons]) for each in betas)
         gives = Reflection(before=before, after=after, gives_carry=True, gives_echo=True)
         giver = replace(giver, offset=sign * giver.offset, reflection=gives)
         takes = Reflection(takes_carry=True, echo="result")

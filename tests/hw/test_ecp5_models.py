@@ -19,10 +19,11 @@ from amaranth import (
 from amaranth.back.rtlil import convert
 from amaranth.build import Pins, Resource
 from amaranth.lib import io, wiring
+from amaranth.lib.memory import Memory
 from amaranth.vendor import LatticeECP5Platform
 
 from axoncore.boards.tools import cached
-from axoncore.hw.memories import block_ram, lookup_table
+from axoncore.hw.memories import block_ram
 from axoncore.hw.pipeline import stream_of
 from axoncore.model import arithmetic as arith
 from axoncore.model.errors import ToolError
@@ -122,7 +123,8 @@ def test_what_synthesis_infers(check, rng):
     for bits, depth in DEPTHS.items():
         inferred_ram(block, bits, depth)
         entries = rng.integers(0, 2**bits, depth)
-        rom = lookup_table(m, f"rom{bits}", entries)
+        m.submodules[f"rom{bits}"] = table = Memory(shape=bits, depth=depth, init=entries.tolist())
+        rom = table.read_port()
         m.d.comb += rom.addr.eq(p.anywhere)
         values = [int(entries[c["anywhere"] % depth]) for c in block.cycles]
         block.expect(f"rom{bits}", rom.data, values)
